@@ -1,0 +1,674 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: computeclasses.computeclass.dev
+spec:
+  group: computeclass.dev
+  names:
+    categories:
+    - computeclass-all
+    kind: ComputeClass
+    listKind: ComputeClassList
+    plural: computeclasses
+    shortNames:
+    - cclass
+    singular: computeclass
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Valid")].status
+      name: Valid
+      type: string
+    - description: The best priority that can be bought now
+      jsonPath: .status.nextPriority
+      name: Next
+      type: string
+    - jsonPath: .status.nodes
+      name: Nodes
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Valid")].message
+      name: Problem
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ComputeClass lists the hardware that a team would like, best first. Pods name
+          it with the nodeSelector computeclass.dev/class.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is what the team wants.
+            properties:
+              activeMigration:
+                description: |-
+                  activeMigration asks for pods to be moved when a better priority can be had.
+                  It is not supported: enabling it makes the Valid condition false, and nothing moves.
+                properties:
+                  enabled:
+                    description: enabled turns migration on.
+                    type: boolean
+                  maxConcurrent:
+                    default: 1
+                    description: maxConcurrent is how many nodes may move at once.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                type: object
+              allowCrossNamespaceSharing:
+                description: |-
+                  allowCrossNamespaceSharing lets namespaces share time-sliced and MPS cards,
+                  where they can starve and crash one another.
+                type: boolean
+              driver:
+                default: Builtin
+                description: |-
+                  driver says who publishes the devices. Only Builtin, the computeclass node
+                  agent, is supported; a class with another driver is not Ready and buys nothing.
+                enum:
+                - Builtin
+                - NVIDIA
+                - DevicePlugin
+                - External
+                type: string
+              limits:
+                description: |-
+                  limits caps what the class's nodes add up to, counting those that are starting
+                  or being released.
+                properties:
+                  accelerators:
+                    description: accelerators caps the number of physical cards.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: cpu caps the nodes' allocatable CPU.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  hourlyPrice:
+                    description: hourlyPrice caps the nodes' total price. It bars
+                      pools that have no price.
+                    maxLength: 16
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a decimal number in quotes, such as "4.10"
+                      rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: memory caps the nodes' allocatable memory.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  nodes:
+                    description: nodes caps the number of nodes.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
+              minNodes:
+                description: |-
+                  minNodes is how many nodes the class keeps even with no pods. They come from
+                  the best priority that can be had and whose nodes serve every namespace.
+                format: int32
+                maximum: 10000
+                minimum: 0
+                type: integer
+              namespaceSelector:
+                description: namespaceSelector says whose pods may cause a purchase.
+                  Unset means everyone's.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              paused:
+                description: paused stops the class from buying and releasing nodes.
+                type: boolean
+              priorities:
+                description: |-
+                  priorities are the alternatives, best first. Each is a tier of its own unless
+                  all have a score. Within a tier the lowest price per placed pod wins, unpriced
+                  pools last, and then the pool's name.
+                items:
+                  description: |-
+                    Priority is one alternative of a class: filters that pick pools, and the mode
+                    for their cards. A filter that is unset matches every pool.
+                  properties:
+                    accelerator:
+                      description: accelerator picks pools by their cards.
+                      properties:
+                        count:
+                          description: count is the exact number of cards in a node.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        minMemory:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            minMemory is the least memory of a whole card, as the driver reports it. That
+                            is often less than the name says: an H100 80GB has 81559Mi, under 80Gi.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        type:
+                          description: type is the card's model, such as nvidia-l4
+                            or nvidia-h100-80gb.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                      type: object
+                    capacityType:
+                      description: capacityType picks pools by how they are paid for.
+                      enum:
+                      - Reserved
+                      - OnDemand
+                      - Spot
+                      type: string
+                    machineFamily:
+                      description: |-
+                        machineFamily picks pools whose machine type is this followed by "." or "-":
+                        p5 for p5.4xlarge, g2 for g2-standard-8.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    machineType:
+                      description: machineType picks pools of exactly this machine
+                        type.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    mig:
+                      description: mig partitions each card into instances with their
+                        own memory and compute.
+                      properties:
+                        dynamic:
+                          description: |-
+                            dynamic offers every placement of these profiles, and makes an instance only
+                            when a claim gets it. It needs the DRAPartitionableDevices feature gate.
+                          items:
+                            description: MIGProfile names a MIG profile as nvidia-smi
+                              prints it, such as 1g.10gb or 1g.10gb+me.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                              rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        layout:
+                          description: |-
+                            layout makes exactly these instances on each card. Repeat a profile to get
+                            several of it.
+                          items:
+                            description: MIGProfile names a MIG profile as nvidia-smi
+                              prints it, such as 1g.10gb or 1g.10gb+me.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                              rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                          maxItems: 8
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        profile:
+                          description: profile fills each card with as many instances
+                            of this profile as it holds.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                            rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of profile, layout and dynamic
+                        rule: '[has(self.profile), has(self.layout), has(self.dynamic)].exists_one(x,
+                          x)'
+                    minCPU:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: minCPU picks pools whose nodes have at least this
+                        much allocatable CPU.
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    minMemory:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      description: minMemory picks pools whose nodes have at least
+                        this much allocatable memory.
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    minNodes:
+                      description: |-
+                        minNodes is how many nodes of this priority are kept even with no pods. They
+                        count toward the class's minNodes.
+                      format: int32
+                      maximum: 10000
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: name identifies the priority in status, and is
+                        its nodes' computeclass.dev/priority label.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'this name is reserved for whenUnsatisfiable: ScaleUpAnyway'
+                        rule: self != 'scale-up-anyway'
+                    poolSelector:
+                      description: poolSelector picks pools by their own labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    pools:
+                      description: pools picks pools by name.
+                      items:
+                        description: LabelValue is a string that can be the value
+                          of a label.
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: set
+                    provisioningTimeout:
+                      default: 15m
+                      description: |-
+                        provisioningTimeout is how long a node may take from the order until its
+                        devices are published. After that it is released and its pool cools down.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a positive duration such as 90s or 15m
+                        rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                          duration(self) > duration('0s')
+                    score:
+                      description: 'score overrides the list''s order: higher goes
+                        first, and equal scores form one tier.'
+                      format: int32
+                      type: integer
+                    sharing:
+                      description: |-
+                        sharing lets several claims use one card, or one static MIG instance. It
+                        isolates nothing, so a node with sharing serves one namespace unless the
+                        class sets allowCrossNamespaceSharing.
+                      properties:
+                        maxClients:
+                          description: |-
+                            maxClients publishes this many equal devices for each card or instance. Under
+                            MPS each gets an equal part of the memory and threads. If unset, each card or
+                            instance is one device whose memory claims consume, all of it unless they ask
+                            for less; that needs the DRAConsumableCapacity feature gate.
+                          format: int32
+                          maximum: 128
+                          minimum: 1
+                          type: integer
+                        strategy:
+                          description: |-
+                            strategy is TimeSlicing, where clients take turns and nothing limits their
+                            memory, or MPS, where they run side by side within memory limits.
+                          enum:
+                          - TimeSlicing
+                          - MPS
+                          type: string
+                      required:
+                      - strategy
+                      type: object
+                      x-kubernetes-validations:
+                      - message: MPS serves at most 48 clients
+                        rule: self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients
+                          <= 48
+                    zones:
+                      description: zones picks pools whose zones are all among these,
+                        so that a node is sure to be in one.
+                      items:
+                        description: LabelValue is a string that can be the value
+                          of a label.
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: sharing cannot be combined with mig.dynamic; use mig.profile
+                      or mig.layout
+                    rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+                maxItems: 64
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: duplicate priority name
+                  messageExpression: '''duplicate priority name %s''.format([self.filter(p,
+                    !self.exists_one(q, q.name == p.name))[0].name])'
+                  rule: self.all(p, self.exists_one(q, q.name == p.name))
+                - message: set score on every priority or on none
+                  rule: self.all(p, has(p.score)) || self.all(p, !has(p.score))
+              scaleDown:
+                default: {}
+                description: scaleDown says when nodes are released.
+                properties:
+                  after:
+                    default: 10m
+                    description: after is how long a node runs nothing but DaemonSet
+                      and static pods before it is released.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
+                  utilizationThreshold:
+                    description: |-
+                      utilizationThreshold is the percentage of use under which a node may be drained.
+                      The built-in decider never evicts, so it releases idle nodes only.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
+              whenUnsatisfiable:
+                default: DoNotScaleUp
+                description: |-
+                  whenUnsatisfiable is DoNotScaleUp, which leaves a pod pending when no priority
+                  can serve it, or ScaleUpAnyway, which ends on whole cards from any pool.
+                enum:
+                - DoNotScaleUp
+                - ScaleUpAnyway
+                type: string
+            required:
+            - priorities
+            type: object
+          status:
+            description: status is what can be had.
+            properties:
+              conditions:
+                description: |-
+                  conditions are Ready (a node could be bought now) and Valid (every part of the
+                  spec can be honoured).
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nextPriority:
+                description: nextPriority is the best priority that can be bought
+                  now.
+                type: string
+              nodes:
+                description: nodes counts the class's nodes, including those starting
+                  or being released.
+                format: int32
+                type: integer
+              priorities:
+                description: priorities has an entry for each priority, in the order
+                  in which they are tried.
+                items:
+                  description: PriorityStatus is the state of one priority.
+                  properties:
+                    conditions:
+                      description: conditions has Ready, which says whether a node
+                        could be bought now, or why not.
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    name:
+                      description: name is the priority's name.
+                      type: string
+                    nodes:
+                      description: nodes counts its nodes, including those starting
+                        or being released.
+                      format: int32
+                      type: integer
+                    pools:
+                      description: pools are the pools that serve it.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name is used as a label value, so it must have at most
+            63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,561 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: noderequests.computeclass.dev
+spec:
+  group: computeclass.dev
+  names:
+    categories:
+    - computeclass-all
+    kind: NodeRequest
+    listKind: NodeRequestList
+    plural: noderequests
+    shortNames:
+    - nreq
+    singular: noderequest
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.class
+      name: Class
+      type: string
+    - jsonPath: .spec.priority
+      name: Priority
+      type: string
+    - jsonPath: .spec.pool
+      name: Pool
+      type: string
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.tenant
+      name: Tenant
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeRequest is one node's life, from order to release. It exists before money is
+          spent, and goes only when its machine is gone. Deleting it releases the machine
+          as soon as no workload runs there; nothing is evicted.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              spec is the order. It is a copy that never changes, so that editing a class or
+              a pool cannot disturb a busy node.
+            properties:
+              backend:
+                description: backend is the pool's backend.
+                properties:
+                  aws:
+                    description: aws names an EC2 Auto Scaling group.
+                    properties:
+                      autoScalingGroup:
+                        description: autoScalingGroup is the group's name.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                    required:
+                    - autoScalingGroup
+                    type: object
+                  clusterAPI:
+                    description: clusterAPI names a Cluster API MachineDeployment.
+                    properties:
+                      machineDeployment:
+                        description: machineDeployment is its name.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      namespace:
+                        description: namespace is the MachineDeployment's namespace.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - machineDeployment
+                    - namespace
+                    type: object
+                  external:
+                    description: external leaves the NodeRequests to another program.
+                    properties:
+                      name:
+                        description: name tells a provider which requests are its
+                          own.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  static:
+                    description: static selects machines that are already in the cluster.
+                    properties:
+                      nodeSelector:
+                        additionalProperties:
+                          description: LabelValue is a string that can be the value
+                            of a label.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        description: nodeSelector holds the labels that those nodes
+                          have.
+                        maxProperties: 64
+                        minProperties: 1
+                        type: object
+                    required:
+                    - nodeSelector
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of aws, clusterAPI, static and external
+                  rule: '[has(self.aws), has(self.clusterAPI), has(self.static), has(self.external)].exists_one(x,
+                    x)'
+              capacityType:
+                description: capacityType is the pool's capacity type.
+                enum:
+                - Reserved
+                - OnDemand
+                - Spot
+                type: string
+              class:
+                description: class is the ComputeClass that the node serves.
+                maxLength: 63
+                minLength: 1
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                type: string
+              hourlyPrice:
+                description: hourlyPrice is the pool's price.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be a decimal number in quotes, such as "4.10"
+                  rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
+              machine:
+                description: machine is the pool's machine.
+                properties:
+                  accelerator:
+                    description: accelerator describes a node's cards. Omit it for
+                      CPU-only machines.
+                    properties:
+                      count:
+                        default: 1
+                        description: count is the number of cards.
+                        format: int32
+                        maximum: 64
+                        minimum: 1
+                        type: integer
+                      cudaDriverVersion:
+                        description: cudaDriverVersion is the CUDA version of that
+                          driver, such as "13.0".
+                        pattern: ^[0-9]{1,6}([.][0-9]{1,6}){0,2}$
+                        type: string
+                      driverVersion:
+                        description: |-
+                          driverVersion is the NVIDIA driver in the machine's image, such as 580.105.08.
+                          It lets claims that select on it scale from zero before any node has reported it.
+                        pattern: ^[0-9]{1,6}([.][0-9]{1,6}){0,2}$
+                        type: string
+                      type:
+                        description: type is the card's model, such as nvidia-l4 or
+                          nvidia-h100-80gb.
+                        maxLength: 63
+                        minLength: 1
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                    required:
+                    - type
+                    type: object
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      allocatable is what a node offers to pods, DaemonSets' included. Give at least
+                      cpu and memory. Until a real node says otherwise, pods is 110 and ephemeral
+                      storage suffices.
+                    type: object
+                  labels:
+                    additionalProperties:
+                      description: LabelValue is a string that can be the value of
+                        a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: labels are what the nodes register with.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys must be valid label names
+                      rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    - message: computeclass.dev/ labels are set by the controller
+                      rule: self.all(k, !k.startsWith('computeclass.dev/'))
+                  startupTaints:
+                    description: |-
+                      startupTaints are other programs' taints that go away by themselves. Pods need
+                      not tolerate them.
+                    items:
+                      description: Taint is a node taint.
+                      properties:
+                        effect:
+                          description: effect is NoSchedule, PreferNoSchedule or NoExecute.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: key is the taint's key.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a valid taint key
+                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                        value:
+                          description: value is the taint's value.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  taints:
+                    description: |-
+                      taints are what the nodes keep. Pods must tolerate them. A node with a taint
+                      that the pool does not declare is never counted as ready.
+                    items:
+                      description: Taint is a node taint.
+                      properties:
+                        effect:
+                          description: effect is NoSchedule, PreferNoSchedule or NoExecute.
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          type: string
+                        key:
+                          description: key is the taint's key.
+                          maxLength: 317
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a valid taint key
+                            rule: '!format.qualifiedName().validate(self).hasValue()'
+                        value:
+                          description: value is the taint's value.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  type:
+                    description: |-
+                      type is the cloud's name for the machine, such as p5.4xlarge. It is the nodes'
+                      node.kubernetes.io/instance-type label.
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                    type: string
+                type: object
+              mode:
+                description: mode is what the node agent applies to its cards.
+                properties:
+                  mig:
+                    description: mig partitions each card into instances with their
+                      own memory and compute.
+                    properties:
+                      dynamic:
+                        description: |-
+                          dynamic offers every placement of these profiles, and makes an instance only
+                          when a claim gets it. It needs the DRAPartitionableDevices feature gate.
+                        items:
+                          description: MIGProfile names a MIG profile as nvidia-smi
+                            prints it, such as 1g.10gb or 1g.10gb+me.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                            rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
+                      layout:
+                        description: |-
+                          layout makes exactly these instances on each card. Repeat a profile to get
+                          several of it.
+                        items:
+                          description: MIGProfile names a MIG profile as nvidia-smi
+                            prints it, such as 1g.10gb or 1g.10gb+me.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                            rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      profile:
+                        description: profile fills each card with as many instances
+                          of this profile as it holds.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                          rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of profile, layout and dynamic
+                      rule: '[has(self.profile), has(self.layout), has(self.dynamic)].exists_one(x,
+                        x)'
+                  sharing:
+                    description: |-
+                      sharing lets several claims use one card, or one static MIG instance. It
+                      isolates nothing, so a node with sharing serves one namespace unless the
+                      class sets allowCrossNamespaceSharing.
+                    properties:
+                      maxClients:
+                        description: |-
+                          maxClients publishes this many equal devices for each card or instance. Under
+                          MPS each gets an equal part of the memory and threads. If unset, each card or
+                          instance is one device whose memory claims consume, all of it unless they ask
+                          for less; that needs the DRAConsumableCapacity feature gate.
+                        format: int32
+                        maximum: 128
+                        minimum: 1
+                        type: integer
+                      strategy:
+                        description: |-
+                          strategy is TimeSlicing, where clients take turns and nothing limits their
+                          memory, or MPS, where they run side by side within memory limits.
+                        enum:
+                        - TimeSlicing
+                        - MPS
+                        type: string
+                    required:
+                    - strategy
+                    type: object
+                    x-kubernetes-validations:
+                    - message: MPS serves at most 48 clients
+                      rule: self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients
+                        <= 48
+                type: object
+                x-kubernetes-validations:
+                - message: sharing cannot be combined with mig.dynamic; use mig.profile
+                    or mig.layout
+                  rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+              pool:
+                description: pool is the ComputePool that it comes from.
+                maxLength: 63
+                minLength: 1
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                type: string
+              priority:
+                description: priority is the class's priority that it was ordered
+                  for.
+                maxLength: 63
+                minLength: 1
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                type: string
+              provisioningTimeout:
+                description: |-
+                  provisioningTimeout is how long the node may take to become ready, from the
+                  creation of this request.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a positive duration such as 90s or 15m
+                  rule: duration(self) > duration('0s')
+              sequence:
+                description: sequence orders requests, oldest first, more finely than
+                  their creation time does.
+                format: int64
+                type: integer
+              tenant:
+                description: tenant is the one namespace that may use its shared cards.
+                  Unset means any.
+                maxLength: 63
+                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                type: string
+              zones:
+                description: zones are the pool's zones.
+                items:
+                  description: LabelValue is a string that can be the value of a label.
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+            required:
+            - backend
+            - capacityType
+            - class
+            - pool
+            - priority
+            - provisioningTimeout
+            type: object
+            x-kubernetes-validations:
+            - message: spec is immutable
+              rule: self == oldSelf
+          status:
+            description: status is how far the node has come.
+            properties:
+              conditions:
+                description: |-
+                  conditions are the milestones Admitted, Launched, Registered and Ready, and after
+                  deletion Drained. Ready is Unknown while the node starts, with what it waits
+                  for as the reason, and False once the request has failed or is being released.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deadline:
+                description: deadline is when the request fails unless it is ready.
+                format: date-time
+                type: string
+              external:
+                description: external is the answer of an external provider, which
+                  writes nothing else in status.
+                properties:
+                  providerID:
+                    description: providerID is the spec.providerID with which the
+                      machine will register.
+                    maxLength: 1024
+                    type: string
+                  refusal:
+                    description: refusal says that no machine will come.
+                    properties:
+                      message:
+                        description: message is the cloud's own words.
+                        maxLength: 4096
+                        type: string
+                      reason:
+                        description: reason is Stockout, QuotaExceeded or ConfigurationError.
+                        enum:
+                        - Stockout
+                        - QuotaExceeded
+                        - ConfigurationError
+                        type: string
+                    required:
+                    - reason
+                    type: object
+                type: object
+              idleSince:
+                description: idleSince is when the node was first seen with no workload
+                  and none on its way.
+                format: date-time
+                type: string
+              nodeName:
+                description: nodeName is the machine's Node.
+                type: string
+              providerID:
+                description: providerID identifies the machine, as in its Node's spec.providerID.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    selectableFields:
+    - jsonPath: .status.nodeName
+    - jsonPath: .spec.backend.external.name
+    served: true
+    storage: true
+    subresources:
+      status: {}

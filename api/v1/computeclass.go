@@ -1,0 +1,333 @@
+package v1
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ComputeClass lists the hardware that a team would like, best first. Pods name
+// it with the nodeSelector computeclass.dev/class.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=computeclass-all,shortName=cclass
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name is used as a label value, so it must have at most 63 characters"
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
+// +kubebuilder:printcolumn:name="Next",type=string,JSONPath=`.status.nextPriority`,description="The best priority that can be bought now"
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Problem",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Valid")].message`
+type ComputeClass struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is what the team wants.
+	Spec ComputeClassSpec `json:"spec"`
+	// status is what can be had.
+	// +optional
+	Status ComputeClassStatus `json:"status,omitzero"`
+}
+
+// ComputeClassList is a list of ComputeClasses.
+//
+// +kubebuilder:object:root=true
+type ComputeClassList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ComputeClass `json:"items"`
+}
+
+// Driver says who publishes a class's devices.
+//
+// +kubebuilder:validation:Enum=Builtin;NVIDIA;DevicePlugin;External
+type Driver string
+
+// DriverBuiltin is the computeclass node agent.
+const DriverBuiltin Driver = "Builtin"
+
+// WhenUnsatisfiable says what happens when no priority can serve a pod.
+//
+// +kubebuilder:validation:Enum=DoNotScaleUp;ScaleUpAnyway
+type WhenUnsatisfiable string
+
+// The choices for whenUnsatisfiable.
+const (
+	DoNotScaleUp  WhenUnsatisfiable = "DoNotScaleUp"
+	ScaleUpAnyway WhenUnsatisfiable = "ScaleUpAnyway"
+)
+
+// The schema's defaults, for objects that did not pass through an API server.
+const (
+	DefaultProvisioningTimeout = 15 * time.Minute
+	DefaultScaleDownAfter      = 10 * time.Minute
+)
+
+// ComputeClassSpec is what a team wants.
+type ComputeClassSpec struct {
+	// driver says who publishes the devices. Only Builtin, the computeclass node
+	// agent, is supported; a class with another driver is not Ready and buys nothing.
+	// +optional
+	// +kubebuilder:default=Builtin
+	Driver Driver `json:"driver,omitempty"`
+
+	// priorities are the alternatives, best first. Each is a tier of its own unless
+	// all have a score. Within a tier the lowest price per placed pod wins, unpriced
+	// pools last, and then the pool's name.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:XValidation:rule="self.all(p, self.exists_one(q, q.name == p.name))",message="duplicate priority name",messageExpression="'duplicate priority name %s'.format([self.filter(p, !self.exists_one(q, q.name == p.name))[0].name])"
+	// +kubebuilder:validation:XValidation:rule="self.all(p, has(p.score)) || self.all(p, !has(p.score))",message="set score on every priority or on none"
+	Priorities []Priority `json:"priorities"`
+
+	// whenUnsatisfiable is DoNotScaleUp, which leaves a pod pending when no priority
+	// can serve it, or ScaleUpAnyway, which ends on whole cards from any pool.
+	// +optional
+	// +kubebuilder:default=DoNotScaleUp
+	WhenUnsatisfiable WhenUnsatisfiable `json:"whenUnsatisfiable,omitempty"`
+
+	// activeMigration asks for pods to be moved when a better priority can be had.
+	// It is not supported: enabling it makes the Valid condition false, and nothing moves.
+	// +optional
+	ActiveMigration *ActiveMigration `json:"activeMigration,omitempty"`
+
+	// scaleDown says when nodes are released.
+	// +optional
+	// +kubebuilder:default={}
+	ScaleDown ScaleDown `json:"scaleDown,omitzero"`
+
+	// minNodes is how many nodes the class keeps even with no pods. They come from
+	// the best priority that can be had and whose nodes serve every namespace.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	MinNodes int32 `json:"minNodes,omitempty"`
+
+	// limits caps what the class's nodes add up to, counting those that are starting
+	// or being released.
+	// +optional
+	Limits Limits `json:"limits,omitzero"`
+
+	// namespaceSelector says whose pods may cause a purchase. Unset means everyone's.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	// allowCrossNamespaceSharing lets namespaces share time-sliced and MPS cards,
+	// where they can starve and crash one another.
+	// +optional
+	AllowCrossNamespaceSharing bool `json:"allowCrossNamespaceSharing,omitempty"`
+
+	// paused stops the class from buying and releasing nodes.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Priority is one alternative of a class: filters that pick pools, and the mode
+// for their cards. A filter that is unset matches every pool.
+type Priority struct {
+	// name identifies the priority in status, and is its nodes' computeclass.dev/priority label.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self != 'scale-up-anyway'",message="this name is reserved for whenUnsatisfiable: ScaleUpAnyway"
+	Name string `json:"name"`
+
+	// score overrides the list's order: higher goes first, and equal scores form one tier.
+	// +optional
+	Score *int32 `json:"score,omitempty"`
+
+	// accelerator picks pools by their cards.
+	// +optional
+	Accelerator *AcceleratorFilter `json:"accelerator,omitempty"`
+
+	// capacityType picks pools by how they are paid for.
+	// +optional
+	CapacityType CapacityType `json:"capacityType,omitempty"`
+
+	// pools picks pools by name.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=128
+	Pools []LabelValue `json:"pools,omitempty"`
+
+	// poolSelector picks pools by their own labels.
+	// +optional
+	PoolSelector *metav1.LabelSelector `json:"poolSelector,omitempty"`
+
+	// zones picks pools whose zones are all among these, so that a node is sure to be in one.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	Zones []LabelValue `json:"zones,omitempty"`
+
+	// machineFamily picks pools whose machine type is this followed by "." or "-":
+	// p5 for p5.4xlarge, g2 for g2-standard-8.
+	// +optional
+	MachineFamily LabelValue `json:"machineFamily,omitempty"`
+
+	// machineType picks pools of exactly this machine type.
+	// +optional
+	MachineType LabelValue `json:"machineType,omitempty"`
+
+	// minCPU picks pools whose nodes have at least this much allocatable CPU.
+	// +optional
+	MinCPU *resource.Quantity `json:"minCPU,omitempty"`
+
+	// minMemory picks pools whose nodes have at least this much allocatable memory.
+	// +optional
+	MinMemory *resource.Quantity `json:"minMemory,omitempty"`
+
+	Mode `json:",inline"`
+
+	// provisioningTimeout is how long a node may take from the order until its
+	// devices are published. After that it is released and its pool cools down.
+	// +optional
+	// +kubebuilder:default="15m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) > duration('0s')",message="must be a positive duration such as 90s or 15m"
+	ProvisioningTimeout *metav1.Duration `json:"provisioningTimeout,omitempty"`
+
+	// minNodes is how many nodes of this priority are kept even with no pods. They
+	// count toward the class's minNodes.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	MinNodes int32 `json:"minNodes,omitempty"`
+}
+
+// Timeout returns provisioningTimeout, or its default.
+func (p *Priority) Timeout() time.Duration {
+	if p.ProvisioningTimeout == nil {
+		return DefaultProvisioningTimeout
+	}
+	return p.ProvisioningTimeout.Duration
+}
+
+// AcceleratorFilter picks pools by their cards.
+type AcceleratorFilter struct {
+	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb.
+	// +optional
+	Type LabelValue `json:"type,omitempty"`
+
+	// count is the exact number of cards in a node.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Count int32 `json:"count,omitempty"`
+
+	// minMemory is the least memory of a whole card, as the driver reports it. That
+	// is often less than the name says: an H100 80GB has 81559Mi, under 80Gi.
+	// +optional
+	MinMemory *resource.Quantity `json:"minMemory,omitempty"`
+}
+
+// ActiveMigration moves pods to better priorities.
+type ActiveMigration struct {
+	// enabled turns migration on.
+	// +optional
+	Enabled bool `json:"enabled,omitempty"`
+
+	// maxConcurrent is how many nodes may move at once.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
+}
+
+// ScaleDown says when nodes are released.
+type ScaleDown struct {
+	// after is how long a node runs nothing but DaemonSet and static pods before it is released.
+	// +optional
+	// +kubebuilder:default="10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration such as 90s or 10m"
+	After *metav1.Duration `json:"after,omitempty"`
+
+	// utilizationThreshold is the percentage of use under which a node may be drained.
+	// The built-in decider never evicts, so it releases idle nodes only.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100
+	UtilizationThreshold *int32 `json:"utilizationThreshold,omitempty"`
+}
+
+// Delay returns after, or its default.
+func (s ScaleDown) Delay() time.Duration {
+	if s.After == nil {
+		return DefaultScaleDownAfter
+	}
+	return s.After.Duration
+}
+
+// Limits caps a class. Unset means no cap, and zero means none may be bought.
+type Limits struct {
+	// nodes caps the number of nodes.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Nodes *int32 `json:"nodes,omitempty"`
+
+	// accelerators caps the number of physical cards.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	Accelerators *int32 `json:"accelerators,omitempty"`
+
+	// cpu caps the nodes' allocatable CPU.
+	// +optional
+	CPU *resource.Quantity `json:"cpu,omitempty"`
+
+	// memory caps the nodes' allocatable memory.
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+
+	// hourlyPrice caps the nodes' total price. It bars pools that have no price.
+	// +optional
+	HourlyPrice Price `json:"hourlyPrice,omitempty"`
+}
+
+// ComputeClassStatus is what a class has, and what it could get.
+type ComputeClassStatus struct {
+	// conditions are Ready (a node could be bought now) and Valid (every part of the
+	// spec can be honoured).
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// nodes counts the class's nodes, including those starting or being released.
+	// +optional
+	Nodes int32 `json:"nodes"`
+
+	// nextPriority is the best priority that can be bought now.
+	// +optional
+	NextPriority string `json:"nextPriority,omitempty"`
+
+	// priorities has an entry for each priority, in the order in which they are tried.
+	// +optional
+	// +listType=atomic
+	Priorities []PriorityStatus `json:"priorities,omitempty"`
+}
+
+// PriorityStatus is the state of one priority.
+type PriorityStatus struct {
+	// name is the priority's name.
+	Name string `json:"name"`
+
+	// pools are the pools that serve it.
+	// +optional
+	// +listType=atomic
+	Pools []string `json:"pools,omitempty"`
+
+	// nodes counts its nodes, including those starting or being released.
+	// +optional
+	Nodes int32 `json:"nodes"`
+
+	// conditions has Ready, which says whether a node could be bought now, or why not.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}

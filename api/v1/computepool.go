@@ -1,0 +1,301 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ComputePool is one scalable group of identical machines. It belongs to no class:
+// the mode is applied after boot, so one pool serves whole-card, MIG and shared classes.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=computeclass-all,shortName=cpool
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name is used as a label value, so it must have at most 63 characters"
+// +kubebuilder:printcolumn:name="Accelerator",type=string,JSONPath=`.spec.machine.accelerator.type`
+// +kubebuilder:printcolumn:name="Cards",type=integer,JSONPath=`.spec.machine.accelerator.count`
+// +kubebuilder:printcolumn:name="Capacity",type=string,JSONPath=`.spec.capacityType`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.spec.maxNodes`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Price",type=string,priority=1,JSONPath=`.spec.hourlyPrice`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type ComputePool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec describes the machines and where they come from.
+	Spec ComputePoolSpec `json:"spec"`
+	// status is what was learnt from ordering them.
+	// +optional
+	Status ComputePoolStatus `json:"status,omitzero"`
+}
+
+// ComputePoolList is a list of ComputePools.
+//
+// +kubebuilder:object:root=true
+type ComputePoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ComputePool `json:"items"`
+}
+
+// DeletionPolicy says what becomes of a deleted pool's machines.
+//
+// +kubebuilder:validation:Enum=Delete;Orphan
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	DeletionPolicyDelete DeletionPolicy = "Delete"
+	DeletionPolicyOrphan DeletionPolicy = "Orphan"
+)
+
+// ComputePoolSpec describes a group of machines.
+type ComputePoolSpec struct {
+	// capacityType is how the machines are paid for. Unset counts as OnDemand.
+	// +optional
+	CapacityType CapacityType `json:"capacityType,omitempty"`
+
+	// zones are where the machines start. With several, a new node's zone cannot be
+	// promised, so the pool serves only pods that could run in each of them.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	Zones []LabelValue `json:"zones,omitempty"`
+
+	// maxNodes caps the pool, over all classes. Unset means no cap.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxNodes *int32 `json:"maxNodes,omitempty"`
+
+	// hourlyPrice is the price of one node, in the same currency as other pools'.
+	// +optional
+	HourlyPrice Price `json:"hourlyPrice,omitempty"`
+
+	// machine describes one node. A group of mixed types counts as its smallest.
+	// +optional
+	Machine Machine `json:"machine,omitzero"`
+
+	// paused stops the pool from buying and releasing nodes.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// deletionPolicy is Delete, under which deleting the pool releases each machine
+	// once it is idle, or Orphan, which leaves the machines running.
+	// +optional
+	// +kubebuilder:default=Delete
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// backend is where the machines come from.
+	Backend Backend `json:"backend"`
+}
+
+// Capacity returns capacityType, or what it counts as when unset.
+func (s *ComputePoolSpec) Capacity() CapacityType {
+	if s.CapacityType == "" {
+		return OnDemand
+	}
+	return s.CapacityType
+}
+
+// Machine describes a node before it exists.
+type Machine struct {
+	// type is the cloud's name for the machine, such as p5.4xlarge. It is the nodes'
+	// node.kubernetes.io/instance-type label.
+	// +optional
+	Type LabelValue `json:"type,omitempty"`
+
+	// allocatable is what a node offers to pods, DaemonSets' included. Give at least
+	// cpu and memory. Until a real node says otherwise, pods is 110 and ephemeral
+	// storage suffices.
+	// +optional
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+
+	// accelerator describes a node's cards. Omit it for CPU-only machines.
+	// +optional
+	Accelerator *Accelerator `json:"accelerator,omitempty"`
+
+	// labels are what the nodes register with.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !format.qualifiedName().validate(k).hasValue())",message="keys must be valid label names"
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('computeclass.dev/'))",message="computeclass.dev/ labels are set by the controller"
+	Labels map[string]LabelValue `json:"labels,omitempty"`
+
+	// taints are what the nodes keep. Pods must tolerate them. A node with a taint
+	// that the pool does not declare is never counted as ready.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Taints []Taint `json:"taints,omitempty"`
+
+	// startupTaints are other programs' taints that go away by themselves. Pods need
+	// not tolerate them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	StartupTaints []Taint `json:"startupTaints,omitempty"`
+}
+
+// Accelerator describes the cards of one node.
+type Accelerator struct {
+	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb.
+	// +kubebuilder:validation:MinLength=1
+	Type LabelValue `json:"type"`
+
+	// count is the number of cards.
+	// +optional
+	// +kubebuilder:default=1
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=64
+	Count int32 `json:"count,omitempty"`
+
+	// driverVersion is the NVIDIA driver in the machine's image, such as 580.105.08.
+	// It lets claims that select on it scale from zero before any node has reported it.
+	// +optional
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,6}([.][0-9]{1,6}){0,2}$`
+	DriverVersion string `json:"driverVersion,omitempty"`
+
+	// cudaDriverVersion is the CUDA version of that driver, such as "13.0".
+	// +optional
+	// +kubebuilder:validation:Pattern=`^[0-9]{1,6}([.][0-9]{1,6}){0,2}$`
+	CUDADriverVersion string `json:"cudaDriverVersion,omitempty"`
+}
+
+// Taint is a node taint.
+type Taint struct {
+	// key is the taint's key.
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="!format.qualifiedName().validate(self).hasValue()",message="must be a valid taint key"
+	Key string `json:"key"`
+
+	// value is the taint's value.
+	// +optional
+	Value LabelValue `json:"value,omitempty"`
+
+	// effect is NoSchedule, PreferNoSchedule or NoExecute.
+	// +kubebuilder:validation:Enum=NoSchedule;PreferNoSchedule;NoExecute
+	Effect corev1.TaintEffect `json:"effect"`
+}
+
+// Core returns the taint as a Node holds it.
+func (t Taint) Core() corev1.Taint {
+	return corev1.Taint{Key: t.Key, Value: string(t.Value), Effect: t.Effect}
+}
+
+// Backend holds exactly one source of machines. The controller supports external;
+// a pool with another backend can be planned from files, but is not Ready in a cluster.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.clusterAPI), has(self.static), has(self.external)].exists_one(x, x)",message="set exactly one of aws, clusterAPI, static and external"
+type Backend struct {
+	// aws names an EC2 Auto Scaling group.
+	// +optional
+	AWS *AWSBackend `json:"aws,omitempty"`
+
+	// clusterAPI names a Cluster API MachineDeployment.
+	// +optional
+	ClusterAPI *ClusterAPIBackend `json:"clusterAPI,omitempty"`
+
+	// static selects machines that are already in the cluster.
+	// +optional
+	Static *StaticBackend `json:"static,omitempty"`
+
+	// external leaves the NodeRequests to another program.
+	// +optional
+	External *ExternalBackend `json:"external,omitempty"`
+}
+
+// AWSBackend is an EC2 Auto Scaling group.
+type AWSBackend struct {
+	// autoScalingGroup is the group's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	AutoScalingGroup string `json:"autoScalingGroup"`
+}
+
+// ClusterAPIBackend is a Cluster API MachineDeployment.
+type ClusterAPIBackend struct {
+	// namespace is the MachineDeployment's namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// machineDeployment is its name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	MachineDeployment string `json:"machineDeployment"`
+}
+
+// StaticBackend is a set of machines that are already in the cluster.
+type StaticBackend struct {
+	// nodeSelector holds the labels that those nodes have.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=64
+	NodeSelector map[string]LabelValue `json:"nodeSelector"`
+}
+
+// ExternalBackend is a provider outside the controller.
+type ExternalBackend struct {
+	// name tells a provider which requests are its own.
+	// +kubebuilder:validation:MinLength=1
+	Name LabelValue `json:"name"`
+}
+
+// ComputePoolStatus is what was learnt from ordering a pool's machines.
+type ComputePoolStatus struct {
+	// conditions has Ready, which says whether the pool takes orders, or why not.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// nodes counts the pool's nodes, including those starting or being released.
+	// +optional
+	Nodes int32 `json:"nodes"`
+
+	// cooldown is the latest failure. It is cleared when a later order succeeds.
+	// +optional
+	Cooldown *Cooldown `json:"cooldown,omitempty"`
+
+	// observed is what the pool's real nodes reported. It corrects the next
+	// prediction, and outlives the nodes.
+	// +optional
+	Observed *ObservedMachine `json:"observed,omitempty"`
+}
+
+// Cooldown keeps orders away from a pool that failed.
+type Cooldown struct {
+	// reason is the kind of failure.
+	Reason Reason `json:"reason"`
+
+	// message is the failure in the backend's own words.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// until is when the pool is tried again.
+	Until metav1.Time `json:"until"`
+
+	// failures counts the cooldowns in a row. Each is twice as long as the last, up to a cap.
+	Failures int32 `json:"failures"`
+}
+
+// ObservedMachine is the least that a pool's nodes reported.
+type ObservedMachine struct {
+	// machineHash identifies the spec.machine that these nodes were ordered under.
+	// The observation is ignored once that changes.
+	MachineHash string `json:"machineHash"`
+
+	// allocatable is the smallest amount of each resource.
+	// +optional
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+
+	// labels are the nodes' operating system, architecture and region.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// card is the card with the least memory.
+	// +optional
+	Card *Card `json:"card,omitempty"`
+}

@@ -1,0 +1,167 @@
+package v1
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// NodeRequest is one node's life, from order to release. It exists before money is
+// spent, and goes only when its machine is gone. Deleting it releases the machine
+// as soon as no workload runs there; nothing is evicted.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=computeclass-all,shortName=nreq
+// +kubebuilder:subresource:status
+// +kubebuilder:selectablefield:JSONPath=`.status.nodeName`
+// +kubebuilder:selectablefield:JSONPath=`.spec.backend.external.name`
+// +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class`
+// +kubebuilder:printcolumn:name="Priority",type=string,JSONPath=`.spec.priority`
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.status.nodeName`
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Tenant",type=string,priority=1,JSONPath=`.spec.tenant`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type NodeRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec is the order. It is a copy that never changes, so that editing a class or
+	// a pool cannot disturb a busy node.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="spec is immutable"
+	Spec NodeRequestSpec `json:"spec"`
+	// status is how far the node has come.
+	// +optional
+	Status NodeRequestStatus `json:"status,omitzero"`
+}
+
+// NodeRequestList is a list of NodeRequests.
+//
+// +kubebuilder:object:root=true
+type NodeRequestList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeRequest `json:"items"`
+}
+
+// NodeRequestSpec is an order for one node.
+type NodeRequestSpec struct {
+	// class is the ComputeClass that the node serves.
+	// +kubebuilder:validation:MinLength=1
+	Class LabelValue `json:"class"`
+
+	// priority is the class's priority that it was ordered for.
+	// +kubebuilder:validation:MinLength=1
+	Priority LabelValue `json:"priority"`
+
+	// pool is the ComputePool that it comes from.
+	// +kubebuilder:validation:MinLength=1
+	Pool LabelValue `json:"pool"`
+
+	// tenant is the one namespace that may use its shared cards. Unset means any.
+	// +optional
+	Tenant LabelValue `json:"tenant,omitempty"`
+
+	// mode is what the node agent applies to its cards.
+	// +optional
+	Mode Mode `json:"mode,omitzero"`
+
+	// machine is the pool's machine.
+	// +optional
+	Machine Machine `json:"machine,omitzero"`
+
+	// capacityType is the pool's capacity type.
+	CapacityType CapacityType `json:"capacityType"`
+
+	// zones are the pool's zones.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	Zones []LabelValue `json:"zones,omitempty"`
+
+	// hourlyPrice is the pool's price.
+	// +optional
+	HourlyPrice Price `json:"hourlyPrice,omitempty"`
+
+	// backend is the pool's backend.
+	Backend Backend `json:"backend"`
+
+	// provisioningTimeout is how long the node may take to become ready, from the
+	// creation of this request.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 90s or 15m"
+	ProvisioningTimeout metav1.Duration `json:"provisioningTimeout"`
+
+	// sequence orders requests, oldest first, more finely than their creation time does.
+	// +optional
+	Sequence int64 `json:"sequence,omitempty"`
+}
+
+// NodeRequestStatus is how far a node has come.
+type NodeRequestStatus struct {
+	// conditions are the milestones Admitted, Launched, Registered and Ready, and after
+	// deletion Drained. Ready is Unknown while the node starts, with what it waits
+	// for as the reason, and False once the request has failed or is being released.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// deadline is when the request fails unless it is ready.
+	// +optional
+	Deadline *metav1.Time `json:"deadline,omitempty"`
+
+	// providerID identifies the machine, as in its Node's spec.providerID.
+	// +optional
+	ProviderID string `json:"providerID,omitempty"`
+
+	// nodeName is the machine's Node.
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+
+	// idleSince is when the node was first seen with no workload and none on its way.
+	// +optional
+	IdleSince *metav1.MicroTime `json:"idleSince,omitempty"`
+
+	// external is the answer of an external provider, which writes nothing else in status.
+	// +optional
+	External *ExternalStatus `json:"external,omitempty"`
+}
+
+// ExternalStatus is an external provider's answer to a request.
+type ExternalStatus struct {
+	// providerID is the spec.providerID with which the machine will register.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	ProviderID string `json:"providerID,omitempty"`
+
+	// refusal says that no machine will come.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// Refusal is a backend's reason for giving no machine.
+type Refusal struct {
+	// reason is Stockout, QuotaExceeded or ConfigurationError.
+	// +kubebuilder:validation:Enum=Stockout;QuotaExceeded;ConfigurationError
+	Reason Reason `json:"reason"`
+
+	// message is the cloud's own words.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Message string `json:"message,omitempty"`
+}
+
+// Has reports whether a condition is true.
+func (r *NodeRequest) Has(condition string) bool {
+	return meta.IsStatusConditionTrue(r.Status.Conditions, condition)
+}
+
+// Ending reports whether the request has failed or was deleted. There is no way back.
+func (r *NodeRequest) Ending() bool {
+	return r.DeletionTimestamp != nil || meta.IsStatusConditionFalse(r.Status.Conditions, ConditionReady)
+}
+
+// Starting reports whether the node is still on its way.
+func (r *NodeRequest) Starting() bool { return !r.Ending() && !r.Has(ConditionReady) }
