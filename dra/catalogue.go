@@ -1,0 +1,136 @@
+// Package dra knows the accelerators, and turns hardware and a mode into
+// ResourceSlices. The simulator's predictions and the agent's publications both
+// come from Slices, so they cannot drift apart.
+package dra
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+// model is a catalogue entry.
+type model struct {
+	accelerator string
+	// products are NVML's names for the boards of this type. The first is predicted.
+	products                        []string
+	brand, architecture, capability string
+	memoryMiB                       int64
+	profiles                        []ccv1.ProfileInfo
+}
+
+// The figures are from NVIDIA's MIG user guide and from published nvidia-smi output.
+// Where outputs disagree on an instance's memory, the lowest is here, so that a
+// prediction promises no more than the hardware gives.
+var catalogue = []model{
+	{"nvidia-tesla-v100", []string{"Tesla V100-SXM2-16GB"}, "Tesla", "Volta", "7.0", 16384, nil},
+	{"nvidia-tesla-v100-32gb", []string{"Tesla V100-SXM2-32GB"}, "Tesla", "Volta", "7.0", 32768, nil},
+	{"nvidia-tesla-t4", []string{"Tesla T4"}, "Nvidia", "Turing", "7.5", 15360, nil},
+	{"nvidia-a10", []string{"NVIDIA A10"}, "Nvidia", "Ampere", "8.6", 23028, nil},
+	{"nvidia-a10g", []string{"NVIDIA A10G"}, "Nvidia", "Ampere", "8.6", 23028, nil},
+	{"nvidia-l4", []string{"NVIDIA L4"}, "Nvidia", "Ada Lovelace", "8.9", 23034, nil},
+	{"nvidia-l40s", []string{"NVIDIA L40S"}, "Nvidia", "Ada Lovelace", "8.9", 46068, nil},
+	{"nvidia-a30", []string{"NVIDIA A30"}, "Nvidia", "Ampere", "8.0", 24576, slices.Concat(
+		shape{"1g.6gb", 5952, 14}.placed(1, []int32{0, 1, 2, 3}, "", "+me"),
+		shape{"2g.12gb", 11968, 28}.placed(2, []int32{0, 2}, "", "+me"),
+		shape{"4g.24gb", 24000, 56}.placed(4, []int32{0}, ""),
+	)},
+	{"nvidia-tesla-a100", []string{"NVIDIA A100-SXM4-40GB", "NVIDIA A100-PCIE-40GB"}, "Nvidia", "Ampere", "8.0", 40960, sevenWay([6]shape{
+		{"1g.5gb", 4864, 14}, {"1g.10gb", 9856, 14}, {"2g.10gb", 9856, 28},
+		{"3g.20gb", 19968, 42}, {"4g.20gb", 19968, 56}, {"7g.40gb", 40192, 98},
+	})},
+	{"nvidia-a100-80gb", []string{"NVIDIA A100-SXM4-80GB", "NVIDIA A100 80GB PCIe"}, "Nvidia", "Ampere", "8.0", 81920, sevenWay([6]shape{
+		{"1g.10gb", 9728, 14}, {"1g.20gb", 19968, 14}, {"2g.20gb", 19968, 28},
+		{"3g.40gb", 40192, 42}, {"4g.40gb", 40192, 56}, {"7g.80gb", 80640, 98},
+	})},
+	{"nvidia-h100-80gb", []string{"NVIDIA H100 80GB HBM3"}, "Nvidia", "Hopper", "9.0", 81559, sevenWay([6]shape{
+		{"1g.10gb", 9856, 16}, {"1g.20gb", 19968, 26}, {"2g.20gb", 19968, 32},
+		{"3g.40gb", 40192, 60}, {"4g.40gb", 40448, 64}, {"7g.80gb", 81152, 132},
+	})},
+	{"nvidia-h100-pcie", []string{"NVIDIA H100 PCIe"}, "Nvidia", "Hopper", "9.0", 81559, sevenWay([6]shape{
+		{"1g.10gb", 9984, 14}, {"1g.20gb", 20096, 14}, {"2g.20gb", 20096, 30},
+		{"3g.40gb", 40448, 46}, {"4g.40gb", 40448, 62}, {"7g.80gb", 81152, 114},
+	})},
+	{"nvidia-h100-nvl", []string{"NVIDIA H100 NVL"}, "Nvidia", "Hopper", "9.0", 95830, sevenWay([6]shape{
+		{"1g.12gb", 10880, 16}, {"1g.24gb", 22016, 26}, {"2g.24gb", 22016, 32},
+		{"3g.47gb", 47232, 60}, {"4g.47gb", 47232, 64}, {"7g.94gb", 94848, 132},
+	})},
+	{"nvidia-h200-141gb", []string{"NVIDIA H200"}, "Nvidia", "Hopper", "9.0", 143771, sevenWay([6]shape{
+		{"1g.18gb", 16384, 16}, {"1g.35gb", 33024, 26}, {"2g.35gb", 33024, 32},
+		{"3g.71gb", 71168, 60}, {"4g.71gb", 71168, 64}, {"7g.141gb", 143104, 132},
+	})},
+	{"nvidia-b200", []string{"NVIDIA B200"}, "Nvidia", "Blackwell", "10.0", 183359, sevenWay([6]shape{
+		{"1g.23gb", 20992, 18}, {"1g.45gb", 45312, 30}, {"2g.45gb", 45312, 36},
+		{"3g.90gb", 91648, 72}, {"4g.90gb", 91648, 72}, {"7g.180gb", 182784, 148},
+	})},
+	{"nvidia-gb200", []string{"NVIDIA GB200"}, "Nvidia", "Blackwell", "10.0", 189471, sevenWay([6]shape{
+		{"1g.23gb", 22528, 18}, {"1g.47gb", 46592, 32}, {"2g.47gb", 46592, 38},
+		{"3g.93gb", 93696, 72}, {"4g.93gb", 93696, 76}, {"7g.186gb", 188416, 152},
+	})},
+	{"nvidia-rtx-pro-6000", []string{"NVIDIA RTX PRO 6000 Blackwell Server Edition"}, "Nvidia", "Blackwell", "12.0", 97887, slices.Concat(
+		shape{"1g.24gb", 23680, 46}.placed(3, []int32{0, 3, 6, 9}, "", "+me", "+gfx", "+me.all", "-me"),
+		shape{"2g.48gb", 47616, 94}.placed(6, []int32{0, 6}, "", "+gfx", "+me.all", "-me"),
+		shape{"4g.96gb", 95616, 188}.placed(12, []int32{0}, "", "+gfx"),
+	)},
+}
+
+// shape is a MIG profile apart from its geometry.
+type shape struct {
+	name            string
+	memoryMiB       int64
+	multiprocessors int32
+}
+
+// placed returns the profile with its geometry, once for each suffix.
+func (s shape) placed(size int32, starts []int32, suffixes ...string) []ccv1.ProfileInfo {
+	return lo.Map(suffixes, func(suffix string, _ int) ccv1.ProfileInfo {
+		profile := ccv1.ProfileInfo{
+			Name: s.name + suffix, MemoryMiB: s.memoryMiB, Multiprocessors: s.multiprocessors,
+			MaxInstances: int32(len(starts)), Size: size, Starts: starts,
+		}
+		if takesMediaExtensions(profile.Name) {
+			profile.MaxInstances = 1
+		}
+		return profile
+	})
+}
+
+// sevenWay gives the geometry that all cards of seven compute and eight memory slices share.
+func sevenWay(s [6]shape) []ccv1.ProfileInfo {
+	return slices.Concat(
+		s[0].placed(1, []int32{0, 1, 2, 3, 4, 5, 6}, "", "+me"),
+		s[1].placed(2, []int32{0, 2, 4, 6}, ""),
+		s[2].placed(2, []int32{0, 2, 4}, ""),
+		s[3].placed(4, []int32{0, 4}, ""),
+		s[4].placed(4, []int32{0}, ""),
+		s[5].placed(8, []int32{0}, ""),
+	)
+}
+
+// Accelerators returns the types in the catalogue.
+func Accelerators() []string {
+	return lo.Map(catalogue, func(m model, _ int) string { return m.accelerator })
+}
+
+// Lookup returns the card of an accelerator type. Its error lists the known types.
+func Lookup(accelerator string) (ccv1.Card, error) {
+	m, ok := lo.Find(catalogue, func(m model) bool { return m.accelerator == accelerator })
+	if !ok {
+		return ccv1.Card{}, fmt.Errorf("unknown accelerator %q%s", accelerator, suggest.Choices(accelerator, Accelerators()))
+	}
+	card := ccv1.Card{
+		Accelerator: m.accelerator, ProductName: m.products[0], Brand: m.brand, Architecture: m.architecture,
+		ComputeCapability: m.capability, MemoryMiB: m.memoryMiB, MIGProfiles: m.profiles,
+	}
+	return *card.DeepCopy(), nil
+}
+
+// AcceleratorOf returns the type of the board that NVML calls productName.
+func AcceleratorOf(productName string) (string, bool) {
+	m, ok := lo.Find(catalogue, func(m model) bool { return slices.Contains(m.products, productName) })
+	return m.accelerator, ok
+}

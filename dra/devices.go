@@ -1,0 +1,100 @@
+package dra
+
+import (
+	"fmt"
+	"strings"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// GPU is one card of a node.
+type GPU struct {
+	ccv1.Card
+	UUID     string
+	PCIBusID string
+	// PCIeRoot is empty if unknown.
+	PCIeRoot string
+	// InstanceUUIDs identifies the static MIG instances.
+	InstanceUUIDs map[Placement]string
+}
+
+// Predict returns count cards with made-up identifiers, which keep the grouping of
+// real ones so that constraints such as "the same parent" give the real answer.
+func Predict(card ccv1.Card, count int, mode ccv1.Mode) ([]GPU, error) {
+	placements, err := Placements(card, mode)
+	if err != nil {
+		return nil, err
+	}
+	gpus := make([]GPU, count)
+	for i := range gpus {
+		gpus[i] = GPU{
+			Card:          card,
+			UUID:          fmt.Sprintf("GPU-00000000-0000-0000-%04x-000000000000", i),
+			PCIBusID:      fmt.Sprintf("ffff:%02x:00.0", i),
+			InstanceUUIDs: map[Placement]string{},
+		}
+		for j, placement := range placements {
+			gpus[i].InstanceUUIDs[placement] = fmt.Sprintf("MIG-00000000-0000-0000-%04x-%012x", i, j)
+		}
+	}
+	return gpus, nil
+}
+
+// Device is something that a claim can get: a card, a MIG instance, or a share of either.
+type Device struct {
+	Name string
+	// GPU is the index of its card.
+	GPU       int
+	Placement Placement
+	// MemoryMiB is the most that its holder may use.
+	MemoryMiB int64
+
+	consumes counters
+}
+
+// Devices returns the devices of a node, in the order in which claims get them.
+func Devices(gpus []GPU, mode ccv1.Mode) ([]Device, error) {
+	var units []Device
+	for index, gpu := range gpus {
+		found, err := instances(gpu.Card, mode)
+		if err != nil {
+			return nil, err
+		}
+		if mode.MIG == nil {
+			units = append(units, Device{Name: fmt.Sprintf("gpu-%d", index), GPU: index, MemoryMiB: gpu.MemoryMiB})
+		}
+		for _, i := range found {
+			unit := Device{
+				Name: fmt.Sprintf("gpu-%d-mig-%s-%d", index, dnsSafe.Replace(i.Name), i.start),
+				GPU:  index, Placement: i.placement(), MemoryMiB: i.MemoryMiB,
+			}
+			if mode.DynamicMIG() {
+				unit.consumes = consumption(gpu.Card, i)
+			}
+			units = append(units, unit)
+		}
+	}
+	if mode.Sharing == nil || mode.Sharing.MaxClients == 0 {
+		return units, nil
+	}
+	return shares(units, *mode.Sharing), nil
+}
+
+// dnsSafe keeps +me and -me apart, and turns 1g.10gb+me.all into 1g10gb-meall.
+var dnsSafe = strings.NewReplacer(".", "", "+", "-", "-", "-no")
+
+// shares deals the units out in rounds, so that no card has two clients while
+// another has none.
+func shares(units []Device, sharing ccv1.Sharing) []Device {
+	var all []Device
+	for round := range sharing.MaxClients {
+		for _, share := range units {
+			share.Name = fmt.Sprintf("%s-share-%d", share.Name, round)
+			if sharing.Strategy == ccv1.MPS {
+				share.MemoryMiB /= int64(sharing.MaxClients)
+			}
+			all = append(all, share)
+		}
+	}
+	return all
+}

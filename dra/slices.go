@@ -1,0 +1,164 @@
+package dra
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/dynamic-resource-allocation/deviceattribute"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// Attributes and capacities. Every device has all of them, because a selector that
+// reads a missing key fails the whole allocation instead of skipping the device.
+const (
+	AttrType              resourcev1.QualifiedName = "type"
+	AttrAccelerator       resourcev1.QualifiedName = "accelerator"
+	AttrProductName       resourcev1.QualifiedName = "productName"
+	AttrBrand             resourcev1.QualifiedName = "brand"
+	AttrArchitecture      resourcev1.QualifiedName = "architecture"
+	AttrComputeCapability resourcev1.QualifiedName = "cudaComputeCapability"
+	AttrProfile           resourcev1.QualifiedName = "profile"
+	AttrSharing           resourcev1.QualifiedName = "sharing"
+	AttrUUID              resourcev1.QualifiedName = "uuid"
+	AttrParentUUID        resourcev1.QualifiedName = "parentUUID"
+	AttrDriverVersion     resourcev1.QualifiedName = "driverVersion"
+	AttrCUDADriverVersion resourcev1.QualifiedName = "cudaDriverVersion"
+
+	CapacityMemory resourcev1.QualifiedName = "memory"
+)
+
+const (
+	// devicesPerSlice is the API's lower limit, which applies once any device of a
+	// slice consumes counters or has a taint.
+	devicesPerSlice = resourcev1.ResourceSliceMaxDevicesWithAdvancedFeatures
+	// mpsMaxClients is how many clients one MPS server takes.
+	mpsMaxClients = 48
+)
+
+// Slices returns the ResourceSlices of a node whose cards are in the given mode.
+// Counters have slices of their own, as Kubernetes 1.35 and later require.
+func Slices(node string, gpus []GPU, mode ccv1.Mode) ([]*resourcev1.ResourceSlice, error) {
+	devices, err := Devices(gpus, mode)
+	if err != nil {
+		return nil, err
+	}
+	var specs []resourcev1.ResourceSliceSpec
+	if mode.DynamicMIG() {
+		sets := lo.Map(gpus, func(gpu GPU, i int) resourcev1.CounterSet {
+			return resourcev1.CounterSet{Name: counterSetName(i), Counters: cardCounters(gpu.Card).api()}
+		})
+		for chunk := range slices.Chunk(sets, resourcev1.ResourceSliceMaxCounterSets) {
+			specs = append(specs, resourcev1.ResourceSliceSpec{SharedCounters: chunk})
+		}
+	}
+	published := lo.Map(devices, func(d Device, _ int) resourcev1.Device { return d.api(gpus[d.GPU], mode) })
+	for chunk := range slices.Chunk(published, devicesPerSlice) {
+		specs = append(specs, resourcev1.ResourceSliceSpec{Devices: chunk})
+	}
+	return lo.Map(specs, func(spec resourcev1.ResourceSliceSpec, i int) *resourcev1.ResourceSlice {
+		spec.Driver = ccv1.DriverName
+		spec.NodeName = &node
+		spec.Pool = resourcev1.ResourcePool{Name: node, Generation: 1, ResourceSliceCount: int64(len(specs))}
+		return &resourcev1.ResourceSlice{
+			TypeMeta: metav1.TypeMeta{APIVersion: resourcev1.SchemeGroupVersion.String(), Kind: "ResourceSlice"},
+			// The allocator walks slices by name, so the index leads.
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%05x-%s-%s", i, ccv1.DriverName, node)},
+			Spec:       spec,
+		}
+	}), nil
+}
+
+// DeviceClass returns the class that selects every device of the driver.
+func DeviceClass() *resourcev1.DeviceClass {
+	return &resourcev1.DeviceClass{
+		ObjectMeta: metav1.ObjectMeta{Name: ccv1.DriverName},
+		Spec: resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{
+			CEL: &resourcev1.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", ccv1.DriverName)},
+		}}},
+	}
+}
+
+func (d Device) api(gpu GPU, mode ccv1.Mode) resourcev1.Device {
+	device := resourcev1.Device{
+		Name:       d.Name,
+		Attributes: d.attributes(gpu, mode),
+		Capacity:   map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{CapacityMemory: {Value: *MiB(d.MemoryMiB)}},
+	}
+	if d.consumes != nil {
+		device.ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: counterSetName(d.GPU), Counters: d.consumes.api()}}
+	}
+	if mode.Sharing != nil && mode.Sharing.MaxClients == 0 {
+		least := int64(1)
+		if mode.Sharing.Strategy == ccv1.MPS {
+			// Smaller requests are rounded up, so that memory runs out before clients do.
+			least = d.MemoryMiB/(mpsMaxClients+1) + 1
+		}
+		device.AllowMultipleAllocations = new(true)
+		device.Capacity[CapacityMemory] = resourcev1.DeviceCapacity{
+			Value: *MiB(d.MemoryMiB),
+			RequestPolicy: &resourcev1.CapacityRequestPolicy{
+				Default:    MiB(d.MemoryMiB),
+				ValidRange: &resourcev1.CapacityRequestPolicyRange{Min: MiB(least), Step: MiB(1)},
+			},
+		}
+	}
+	return device
+}
+
+func (d Device) attributes(gpu GPU, mode ccv1.Mode) map[resourcev1.QualifiedName]resourcev1.DeviceAttribute {
+	kind, uuid := "gpu", gpu.UUID
+	switch {
+	case mode.DynamicMIG():
+		kind, uuid = "mig", "" // The instance does not exist yet.
+	case mode.MIG != nil:
+		kind, uuid = "mig", gpu.InstanceUUIDs[d.Placement]
+	}
+	attributes := map[resourcev1.QualifiedName]resourcev1.DeviceAttribute{
+		AttrType:              {StringValue: &kind},
+		AttrAccelerator:       {StringValue: new(gpu.Accelerator)},
+		AttrProductName:       {StringValue: new(gpu.ProductName)},
+		AttrBrand:             {StringValue: new(gpu.Brand)},
+		AttrArchitecture:      {StringValue: new(gpu.Architecture)},
+		AttrProfile:           {StringValue: new(d.Placement.Profile)},
+		AttrSharing:           {StringValue: new(string(mode.Strategy()))},
+		AttrUUID:              {StringValue: &uuid},
+		AttrParentUUID:        {StringValue: new(gpu.UUID)},
+		AttrComputeCapability: {VersionValue: new(semver(gpu.ComputeCapability))},
+		AttrDriverVersion:     {VersionValue: new(semver(gpu.DriverVersion))},
+		AttrCUDADriverVersion: {VersionValue: new(semver(gpu.CUDADriverVersion))},
+	}
+	if gpu.PCIBusID != "" {
+		attributes[deviceattribute.StandardDeviceAttributePCIBusID] = resourcev1.DeviceAttribute{StringValue: new(gpu.PCIBusID)}
+	}
+	if gpu.PCIeRoot != "" {
+		attributes[deviceattribute.StandardDeviceAttributePCIeRoot] = resourcev1.DeviceAttribute{StringValue: new(gpu.PCIeRoot)}
+	}
+	return attributes
+}
+
+// semver turns NVIDIA's 580.105.08 into 580.105.8, since the API refuses leading
+// zeros, 9.0 into 9.0.0, and an unknown version into 0.0.0.
+func semver(version string) string {
+	parts := append(strings.Split(version, "."), "", "")[:3]
+	for i, part := range parts {
+		parts[i] = lo.CoalesceOrEmpty(strings.TrimLeft(part, "0"), "0")
+	}
+	return strings.Join(parts, ".")
+}
+
+// MiB returns a quantity of mebibytes.
+func MiB(n int64) *resource.Quantity { return resource.NewQuantity(n<<20, resource.BinarySI) }
+
+func counterSetName(gpu int) string { return fmt.Sprintf("gpu-%d", gpu) }
+
+func (c counters) api() map[string]resourcev1.Counter {
+	return lo.MapValues(c, func(amount int64, _ string) resourcev1.Counter {
+		return resourcev1.Counter{Value: *resource.NewQuantity(amount, resource.DecimalSI)}
+	})
+}

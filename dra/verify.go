@@ -1,0 +1,54 @@
+package dra
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/samber/lo"
+	resourcev1 "k8s.io/api/resource/v1"
+)
+
+// Verify checks that a node's published slices hold every predicted device. Sizes
+// and identifiers may differ, and so may anything that depends on the board variant.
+func Verify(predicted, published []*resourcev1.ResourceSlice) error {
+	if len(published) == 0 {
+		return errors.New("no ResourceSlice is published")
+	}
+	newest := lo.MaxBy(published, func(a, b *resourcev1.ResourceSlice) bool { return a.Spec.Pool.Generation > b.Spec.Pool.Generation }).Spec.Pool
+	published = lo.Filter(published, func(s *resourcev1.ResourceSlice, _ int) bool { return s.Spec.Pool.Generation == newest.Generation })
+	if int64(len(published)) != newest.ResourceSliceCount {
+		return fmt.Errorf("%d of %d ResourceSlices are published", len(published), newest.ResourceSliceCount)
+	}
+	actual := lo.KeyBy(devicesOf(published), func(d resourcev1.Device) string { return d.Name })
+	expected := devicesOf(predicted)
+	for _, want := range expected {
+		got, ok := actual[want.Name]
+		if !ok {
+			return fmt.Errorf("device %s is missing: %d are published, and %d expected", want.Name, len(actual), len(expected))
+		}
+		if err := verifyDevice(want, got); err != nil {
+			return fmt.Errorf("device %s %w", want.Name, err)
+		}
+	}
+	return nil
+}
+
+func verifyDevice(want, got resourcev1.Device) error {
+	for _, name := range []resourcev1.QualifiedName{AttrAccelerator, AttrType, AttrProfile, AttrSharing} {
+		if w, g := lo.FromPtr(want.Attributes[name].StringValue), lo.FromPtr(got.Attributes[name].StringValue); w != g {
+			return fmt.Errorf("has %s %q, not %q", name, g, w)
+		}
+	}
+	// With a gate off, the API server drops the field and accepts the slice.
+	if len(got.ConsumesCounters) < len(want.ConsumesCounters) {
+		return errors.New("has no counters; is the DRAPartitionableDevices feature gate off?")
+	}
+	if lo.FromPtr(want.AllowMultipleAllocations) && !lo.FromPtr(got.AllowMultipleAllocations) {
+		return errors.New("cannot be shared; is the DRAConsumableCapacity feature gate off?")
+	}
+	return nil
+}
+
+func devicesOf(all []*resourcev1.ResourceSlice) []resourcev1.Device {
+	return lo.FlatMap(all, func(s *resourcev1.ResourceSlice, _ int) []resourcev1.Device { return s.Spec.Devices })
+}
