@@ -1,0 +1,153 @@
+package admission
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// ResourceGPU is the device plugin's resource, which Mutate turns into claims.
+const ResourceGPU corev1.ResourceName = "nvidia.com/gpu"
+
+const (
+	// templateAny asks for one device, whatever the class's priority makes of that.
+	templateAny = "computeclass-gpu"
+	// templateWhole, followed by a count, asks for whole cards.
+	templateWhole = "computeclass-whole-gpu-"
+
+	wholeCard = `device.attributes["` + ccv1.DriverName + `"].type == "gpu" && device.attributes["` + ccv1.DriverName + `"].sharing == ""`
+)
+
+// ClaimTemplate returns the template that Mutate means by a name, and false for
+// other names. The name says everything, so any process can make the template.
+func ClaimTemplate(namespace, name string) (*resourcev1.ResourceClaimTemplate, bool) {
+	request := &resourcev1.ExactDeviceRequest{DeviceClassName: ccv1.DriverName, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1}
+	if name != templateAny {
+		count, err := strconv.ParseInt(strings.TrimPrefix(name, templateWhole), 10, 64)
+		if err != nil || count < 1 || count > resourcev1.AllocationResultsMaxSize || name != wholeTemplateName(count) {
+			return nil, false
+		}
+		request.Count = count
+		request.Selectors = []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: wholeCard}}}
+	}
+	return &resourcev1.ResourceClaimTemplate{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "computeclass"}},
+		Spec: resourcev1.ResourceClaimTemplateSpec{Spec: resourcev1.ResourceClaimSpec{
+			Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{{Name: "gpu", Exactly: request}}},
+		}},
+	}, true
+}
+
+func wholeTemplateName(count int64) string { return templateWhole + strconv.FormatInt(count, 10) }
+
+// gpuClaim is a claim in the making.
+type gpuClaim struct {
+	count int64
+	whole bool
+	// reusable is false for a sidecar's claim: the sidecar runs beside init containers.
+	reusable bool
+	users    []*corev1.Container
+}
+
+// convertGPUs replaces nvidia.com/gpu with claims. As under the device plugin, each
+// long-running container has devices of its own, and init containers reuse them.
+func convertGPUs(pod *corev1.Pod) error {
+	original, err := takeGPUs(pod)
+	if err != nil || len(original) == 0 {
+		return err
+	}
+	var claims []*gpuClaim
+	own := func(c *corev1.Container, reusable bool) {
+		if count := original[c.Name]; count > 0 {
+			claims = append(claims, &gpuClaim{count: count, whole: count > 1, reusable: reusable, users: []*corev1.Container{c}})
+		}
+	}
+	for i := range pod.Spec.Containers {
+		own(&pod.Spec.Containers[i], true)
+	}
+	for i := range pod.Spec.InitContainers {
+		c := &pod.Spec.InitContainers[i]
+		if lo.FromPtr(c.RestartPolicy) == corev1.ContainerRestartPolicyAlways {
+			own(c, false)
+		} else {
+			claims = reuse(claims, c, original[c.Name])
+		}
+	}
+	for _, claim := range claims {
+		attach(pod, claim)
+	}
+
+	record, err := json.Marshal(lo.MapValues(original, func(count int64, _ string) map[corev1.ResourceName]int64 {
+		return map[corev1.ResourceName]int64{ResourceGPU: count}
+	}))
+	if err != nil {
+		return fmt.Errorf("recording the original resources: %w", err)
+	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ccv1.AnnotationOriginalResources, string(record))
+	// The ExtendedResourceToleration plugin would have added this for the resource.
+	tolerate(pod, corev1.Toleration{Key: string(ResourceGPU), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	return nil
+}
+
+// reuse gives an init container the pod's claims until it has count devices, and
+// a new claim for any that are still missing.
+func reuse(claims []*gpuClaim, c *corev1.Container, count int64) []*gpuClaim {
+	missing := count
+	for _, claim := range claims {
+		if missing > 0 && claim.reusable {
+			claim.users = append(claim.users, c)
+			claim.whole = claim.whole || count > 1
+			missing -= claim.count
+		}
+	}
+	if missing > 0 {
+		claims = append(claims, &gpuClaim{count: missing, whole: count > 1, reusable: true, users: []*corev1.Container{c}})
+	}
+	return claims
+}
+
+func attach(pod *corev1.Pod, claim *gpuClaim) {
+	name := "gpu"
+	for i := 1; slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == name }); i++ {
+		name = "gpu-" + strconv.Itoa(i)
+	}
+	template := lo.Ternary(claim.whole, wholeTemplateName(claim.count), templateAny)
+	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &template})
+	for _, c := range claim.users {
+		c.Resources.Claims = append(c.Resources.Claims, corev1.ResourceClaim{Name: name})
+	}
+}
+
+// takeGPUs removes the resource and returns the counts above zero, by container. The
+// API server validates after webhooks, so what it would have refused is refused here.
+func takeGPUs(pod *corev1.Pod) (map[string]int64, error) {
+	counts := map[string]int64{}
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		request, requested := c.Resources.Requests[ResourceGPU]
+		amount, limited := c.Resources.Limits[ResourceGPU]
+		if !limited {
+			amount = request
+		}
+		count := amount.Value()
+		switch {
+		case requested && !request.Equal(amount):
+			return nil, fmt.Errorf("container %q: resources.requests[%s] is %s, and must equal the limit of %s", c.Name, ResourceGPU, &request, &amount)
+		case amount.CmpInt64(count) != 0 || count < 0 || count > resourcev1.AllocationResultsMaxSize:
+			return nil, fmt.Errorf("container %q: resources.limits[%s] is %s, and must be a whole number from 0 to %d", c.Name, ResourceGPU, &amount, resourcev1.AllocationResultsMaxSize)
+		case count > 0:
+			counts[c.Name] = count
+			delete(c.Resources.Requests, ResourceGPU)
+			delete(c.Resources.Limits, ResourceGPU)
+		}
+	}
+	return counts, nil
+}

@@ -1,0 +1,175 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// offer is an offering for one namespace.
+type offer struct {
+	Offering
+	tier  int
+	order *ccv1.NodeRequestSpec
+	blank *blank
+}
+
+type offerKey struct {
+	Offering
+	tenant string
+}
+
+func (p *planner) offer(rung Rung, offering Offering, namespace string) *offer {
+	key := offerKey{offering, lo.Ternary(offering.Tenanted(), namespace, "")}
+	o, ok := p.offers[key]
+	if !ok {
+		o = &offer{Offering: offering, tier: rung.Tier, order: offering.Order(namespace)}
+		o.blank = p.blank(o.order)
+		p.offers[key] = o
+	}
+	return o
+}
+
+// survey finds the offers whose empty node could hold a pod of the shape, best first.
+func (p *planner) survey(s *shape) {
+	if s.blocked != nil {
+		return
+	}
+	for _, class := range s.classes {
+		for _, rung := range p.ladders[class] {
+			for _, offering := range rung.Offerings {
+				o := p.offer(rung, offering, s.pod.Namespace)
+				if memory, why := p.suits(s, o); why == nil {
+					s.deviceMemory = lo.Ternary(len(s.offers) == 0, memory, s.deviceMemory)
+					s.offers = append(s.offers, o)
+				}
+			}
+		}
+	}
+}
+
+// suits checks a pod against an offer's empty node, apart from the pods around it.
+// It also returns the device memory that the pod would take.
+func (p *planner) suits(s *shape, o *offer) (memory int64, why miss) {
+	if o.blank.problem != nil {
+		return 0, func() *Refusal { return o.blank.problem }
+	}
+	if why := p.admits(s, o.blank.node); why != nil {
+		return 0, why
+	}
+	answer, why := p.hasRoom(s, o.blank.node)
+	if why != nil {
+		return 0, why
+	}
+	return lo.FromPtr(answer).MemoryBytes, o.blank.disproved(s)
+}
+
+// disproved checks a prediction against real, idle nodes of its kind. If one is too
+// small or of another type (it has a static pod, say, or its group is mixed), then
+// trusting the prediction would buy one useless node after another.
+func (b *blank) disproved(s *shape) miss {
+	for _, n := range b.idle {
+		if n.workloads > 0 {
+			continue
+		}
+		why := n.lacks(s)
+		// Only the predicted labels: what sets one node apart says nothing of the next.
+		labels := lo.PickByKeys(n.object.Labels, lo.Without(lo.Keys(b.object.Labels), corev1.LabelHostname))
+		if real := withLabels(b.variants()[0], labels); !s.selects(real) {
+			why = func() *Refusal {
+				return refusef(ccv1.ReasonSelectorConflict, "%s", describeSelectorConflict(s.pod, real))
+			}
+		}
+		if why != nil {
+			return func() *Refusal {
+				return refusef(why().Reason, "on idle node %s, which is of this kind, %s", n.name, why().Message)
+			}
+		}
+	}
+	return nil
+}
+
+// barred returns why an offer cannot be bought now.
+func (p *planner) barred(o *offer) *Refusal {
+	if slices.Contains(p.options.Unavailable, o.Pool.Name) {
+		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is taken to be unavailable", o.Pool.Name)
+	}
+	return p.ledger.Check(o.Class, o.Pool, o.order, p.options.Now)
+}
+
+// buy orders a node from the best tier that can serve the shape, and places a pod on it.
+func (p *planner) buy(s *shape, wished wishes) *node {
+	for rest := s.offers; len(rest) > 0; {
+		size := 1
+		for size < len(rest) && rest[size].Class == rest[0].Class && rest[size].tier == rest[0].tier {
+			size++
+		}
+		tier := lo.Filter(rest[:size], func(o *offer, _ int) bool { return p.barred(o) == nil })
+		rest = rest[size:]
+
+		pods := map[*offer]int{}
+		for _, o := range tier {
+			// How full the node gets matters only between prices.
+			pods[o] = p.capacity(s, o, wished, len(tier) > 1 && o.order.HourlyPrice != "")
+		}
+		if tier = lo.Filter(tier, func(o *offer, _ int) bool { return pods[o] > 0 }); len(tier) > 0 {
+			n := p.order(cheapest(tier, func(o *offer) int { return pods[o] }))
+			p.tryPlace(s, n, wished)
+			return n
+		}
+	}
+	return nil
+}
+
+// capacity returns how many waiting pods a new node would take, starting with one of
+// the given shape. Unless fill is set it stops at that one.
+func (p *planner) capacity(s *shape, o *offer, wished wishes, fill bool) (pods int) {
+	p.trial(func() {
+		n := p.addNode(o.blank.instance(trialName, StageNew, o.order))
+		if p.tryPlace(s, n, wished) != nil {
+			return
+		}
+		if pods = 1; !fill {
+			return
+		}
+		for _, other := range p.shapes {
+			left := len(other.waiting) - lo.Ternary(other == s, 1, 0)
+			if left == 0 || !slices.Contains(other.offers, o) {
+				continue
+			}
+			for wished := p.spreadAttempts(other)[0]; left > 0 && p.tryPlace(other, n, wished) == nil; left-- {
+				pods++
+			}
+		}
+	})
+	return pods
+}
+
+// cheapest picks by price per pod, then unpriced pools, and then by name.
+func cheapest(offers []*offer, pods func(*offer) int) *offer {
+	return slices.MinFunc(offers, func(a, b *offer) int {
+		priceA, pricedA := a.order.HourlyPrice.Micros()
+		priceB, pricedB := b.order.HourlyPrice.Micros()
+		if pricedA != pricedB {
+			return lo.Ternary(pricedA, -1, 1)
+		}
+		return cmp.Or(
+			// Multiplied across, so that equal prices per pod are exactly equal.
+			cmp.Compare(priceA*int64(pods(b)), priceB*int64(pods(a))),
+			cmp.Compare(a.Pool.Name, b.Pool.Name),
+			cmp.Compare(a.Priority.Name, b.Priority.Name),
+		)
+	})
+}
+
+// order adds a node to the plan.
+func (p *planner) order(o *offer) *node {
+	p.ledger.Add(o.order)
+	p.plan.Orders = append(p.plan.Orders, o.order)
+	return p.addNode(o.blank.instance(fmt.Sprintf("new-%s-%d", o.Pool.Name, len(p.plan.Orders)), StageNew, o.order))
+}

@@ -1,0 +1,216 @@
+package simulator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/simulator/internal/devices"
+)
+
+// podClaims are a pod's claims.
+type podClaims struct {
+	// own are unallocated, and used by no other pod.
+	own []devices.Claim
+	// shared are those whose identity matters: named by the pod, or already allocated.
+	shared  []*sharedClaim
+	problem *Refusal
+}
+
+// sharedClaim is a claim that is allocated once, and then ties its pods to those devices.
+type sharedClaim struct {
+	devices.Claim
+	name   types.NamespacedName
+	object *resourcev1.ResourceClaim
+	claimState
+}
+
+type claimState struct {
+	allocated bool
+	// node is set if the devices are on one node, and otherwise selector, unless all nodes reach them.
+	node      *node
+	selector  *corev1.NodeSelector
+	consumers int
+}
+
+// claimIndex finds a pod's generated claims by their owner. The pod's status names
+// them too, but may lag, and an allocated claim that we missed would be counted twice.
+type claimIndex map[generatedClaim]*resourcev1.ResourceClaim
+
+type generatedClaim struct {
+	pod  types.UID
+	name string
+}
+
+func indexClaims(snapshot *Snapshot) claimIndex {
+	index := claimIndex{}
+	for _, claim := range snapshot.Claims {
+		if owner := metav1.GetControllerOfNoCopy(claim); owner != nil && owner.UID != "" {
+			index[generatedClaim{owner.UID, claim.Annotations[resourcev1.PodResourceClaimAnnotation]}] = claim
+		}
+	}
+	return index
+}
+
+// holdsDevices is false for a claim whose pods have all finished. Its devices are
+// moments from being free, and a Job's next pod should not get a node of its own.
+func (p *planner) holdsDevices(claim *resourcev1.ResourceClaim) bool {
+	consumers := claim.Status.ReservedFor
+	return claim.Status.Allocation != nil && (len(consumers) == 0 || slices.ContainsFunc(consumers, func(c resourcev1.ResourceClaimConsumerReference) bool {
+		pod := p.Pods[named(claim.Namespace, c.Name)]
+		return c.Resource != "pods" || pod == nil || pod.UID != c.UID || !finished(pod)
+	}))
+}
+
+func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
+	var claims podClaims
+	for _, entry := range pod.Spec.ResourceClaims {
+		object, spec, problem := p.findClaim(pod, entry)
+		if problem != nil {
+			return podClaims{problem: problem}
+		}
+		var claim devices.Claim
+		if object != nil && (entry.ResourceClaimName != nil || p.holdsDevices(object)) {
+			shared := p.sharedClaim(object)
+			claims.shared = lo.Uniq(append(claims.shared, shared))
+			if shared.allocated {
+				continue
+			}
+			claim = shared.Claim
+		} else {
+			claim = devices.NewClaim(entry.Name, spec)
+			claims.own = append(claims.own, claim)
+		}
+		for _, class := range claim.DeviceClasses() {
+			if !lo.HasKey(p.DeviceClasses, class) {
+				return podClaims{problem: refusef(ccv1.ReasonDeviceClassNotFound, "claim %q asks for DeviceClass %q, which does not exist%s",
+					entry.Name, class, suggest.DidYouMean(class, lo.Keys(p.DeviceClasses)))}
+			}
+		}
+	}
+	return claims
+}
+
+// findClaim returns a pod's claim and its spec, or only the spec if it is yet to be generated.
+func (p *planner) findClaim(pod *corev1.Pod, entry corev1.PodResourceClaim) (*resourcev1.ResourceClaim, *resourcev1.ResourceClaimSpec, *Refusal) {
+	if name := entry.ResourceClaimName; name != nil {
+		claim := p.Claims[named(pod.Namespace, *name)]
+		switch {
+		case claim == nil:
+			return nil, nil, notFound(ccv1.ReasonClaimNotFound, "ResourceClaim", pod.Namespace, *name, lo.Keys(p.Claims))
+		case claim.DeletionTimestamp != nil:
+			return nil, nil, refusef(ccv1.ReasonClaimUnavailable, "ResourceClaim %s/%s is being deleted", pod.Namespace, *name)
+		}
+		return claim, &claim.Spec, nil
+	}
+	status, _ := lo.Find(pod.Status.ResourceClaimStatuses, func(s corev1.PodResourceClaimStatus) bool { return s.Name == entry.Name })
+	if claim := cmp.Or(p.Claims[named(pod.Namespace, lo.FromPtr(status.ResourceClaimName))], p.claims[generatedClaim{pod.UID, entry.Name}]); claim != nil {
+		return claim, &claim.Spec, nil
+	}
+	name := lo.FromPtr(entry.ResourceClaimTemplateName)
+	template, ok := p.ClaimTemplates[named(pod.Namespace, name)]
+	if !ok {
+		// The controller makes these as soon as a pod names one.
+		template, ok = admission.ClaimTemplate(pod.Namespace, name)
+	}
+	if !ok {
+		return nil, nil, notFound(ccv1.ReasonClaimNotFound, "ResourceClaimTemplate", pod.Namespace, name, lo.Keys(p.ClaimTemplates))
+	}
+	return nil, &template.Spec.Spec, nil
+}
+
+func notFound(reason ccv1.Reason, kind, namespace, name string, known []types.NamespacedName) *Refusal {
+	neighbours := lo.FilterMap(known, func(n types.NamespacedName, _ int) (string, bool) { return n.Name, n.Namespace == namespace })
+	return refusef(reason, "there is no %s %q in namespace %s%s", kind, name, namespace, suggest.DidYouMean(name, neighbours))
+}
+
+func (p *planner) sharedClaim(object *resourcev1.ResourceClaim) *sharedClaim {
+	name := named(object.Namespace, object.Name)
+	if claim, ok := p.shared[name]; ok {
+		return claim
+	}
+	claim := &sharedClaim{Claim: devices.NewClaim(object.Name, &object.Spec), name: name, object: object}
+	if p.holdsDevices(object) {
+		claim.claimState = claimState{allocated: true, selector: object.Status.Allocation.NodeSelector, consumers: len(object.Status.ReservedFor)}
+		claim.node = p.byName[pinnedNode(claim.selector)]
+	}
+	p.shared[name] = claim
+	return claim
+}
+
+// pinnedNode returns the node that an allocation's selector names, if it names one.
+func pinnedNode(selector *corev1.NodeSelector) string {
+	for _, term := range lo.FromPtr(selector).NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return ""
+}
+
+func (c *sharedClaim) reservedFor(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(c.object.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return r.Name == pod.Name })
+}
+
+func (c *sharedClaim) unusable(pod *corev1.Pod, n *node) miss {
+	reaches := func(variant *corev1.Node) bool { return c.selector == nil || matchesNode(c.selector, variant) }
+	switch {
+	case c.consumers >= resourcev1.ResourceClaimReservedForMaxSize && !c.reservedFor(pod):
+		return func() *Refusal {
+			return refusef(ccv1.ReasonClaimUnavailable, "claim %s has %d pods, the most that one claim can have", c.name, c.consumers)
+		}
+	case c.node != nil && c.node != n, c.node == nil && !lo.EveryBy(n.variants(), reaches):
+		return func() *Refusal {
+			return refusef(ccv1.ReasonClaimUnavailable, "claim %s is allocated to devices that this node cannot reach", c.name)
+		}
+	}
+	return nil
+}
+
+func (p *planner) hasDevices(s *shape, n *node) (*devices.Answer, miss) {
+	// Unallocated shared claims lead, where reserveShared expects their results.
+	var claims []devices.Claim
+	for _, claim := range s.shared {
+		if !claim.allocated {
+			claims = append(claims, claim.Claim)
+		} else if why := claim.unusable(s.pod, n); why != nil {
+			return nil, why
+		}
+	}
+	if claims = append(claims, s.own...); len(claims) == 0 {
+		return nil, nil
+	}
+	answer := p.solver.Fit(p.ctx, n.devices, p.network, claims)
+	if answer.Why != nil {
+		return nil, func() *Refusal {
+			reason, message := answer.Why()
+			return &Refusal{Reason: reason, Message: message}
+		}
+	}
+	return answer, nil
+}
+
+func (p *planner) reserveShared(s *shape, n *node, answer *devices.Answer) {
+	allocations := lo.FromPtr(answer).Allocations
+	for _, claim := range s.shared {
+		before := claim.claimState
+		p.onUndo(func() { claim.claimState = before })
+		if !claim.allocated {
+			claim.allocated, claim.selector, allocations = true, allocations[0].NodeSelector, allocations[1:]
+			if pinnedNode(claim.selector) != "" {
+				claim.node = n
+			}
+		}
+		claim.consumers++
+	}
+}

@@ -1,0 +1,228 @@
+package simulator
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator/internal/devices"
+)
+
+// stuckAfter is how long past its grace period a deleted pod stops holding a node.
+// Only a dead kubelet leaves it that long, and the machine would otherwise be paid for ever.
+const stuckAfter = 5 * time.Minute
+
+// IsWorkload reports whether a bound pod keeps its node from being released.
+func IsWorkload(pod *corev1.Pod, now time.Time) bool {
+	stuck := pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Add(stuckAfter))
+	return !finished(pod) && !stuck && !admission.IsDaemon(pod) && !admission.IsMirror(pod)
+}
+
+// IsWaiting reports whether a pod needs a node.
+func IsWaiting(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !finished(pod) && !admission.IsDaemon(pod)
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func comparePods(a, b *corev1.Pod) int {
+	// Shorter names first puts app-2 before app-10.
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+}
+
+// compareRequests is oldest first. Packing starting nodes in the order in which they
+// were planned repeats that plan, so that planning again finds nothing missing.
+func compareRequests(a, b *ccv1.NodeRequest) int {
+	return cmp.Or(cmp.Compare(a.Spec.Sequence, b.Spec.Sequence), cmp.Compare(a.Name, b.Name))
+}
+
+// contents is what a node already has.
+type contents struct {
+	pods   []*corev1.Pod
+	slices []*resourcev1.ResourceSlice
+	held   []devices.Result
+}
+
+// loadCluster builds the nodes that exist or are on their way, and the waiting pods' shapes.
+func (p *planner) loadCluster() {
+	pods := slices.SortedFunc(maps.Values(p.Pods), comparePods)
+	has := p.loadDevices()
+	var waiting []*corev1.Pod
+	for _, pod := range pods {
+		if IsWaiting(pod) {
+			waiting = append(waiting, pod)
+		} else if c, ok := has[pod.Spec.NodeName]; ok && !finished(pod) {
+			c.pods = append(c.pods, pod)
+		}
+	}
+	p.loadDaemons(pods)
+
+	requests := slices.SortedFunc(maps.Values(p.Requests), compareRequests)
+	requestOf, nodeOf := p.matchRequests(requests)
+	for _, object := range sortedValues(p.Nodes) {
+		if request := requestOf[object.Name]; request == nil || !request.Starting() {
+			p.addExisting(object, request, has[object.Name])
+		}
+	}
+	for _, request := range requests {
+		p.ledger.Add(&request.Spec)
+		if request.Starting() {
+			p.addStarting(request, nodeOf[request.Name], has)
+		}
+	}
+	p.loadShapes(waiting)
+}
+
+// matchRequests pairs nodes with requests. A request knows its machine's provider
+// ID before it knows the node's name.
+func (p *planner) matchRequests(requests []*ccv1.NodeRequest) (map[string]*ccv1.NodeRequest, map[string]*corev1.Node) {
+	byProviderID := lo.KeyBy(sortedValues(p.Nodes), func(n *corev1.Node) string { return n.Spec.ProviderID })
+	delete(byProviderID, "")
+	requestOf, nodeOf := map[string]*ccv1.NodeRequest{}, map[string]*corev1.Node{}
+	for _, request := range requests {
+		if object := cmp.Or(byProviderID[request.Status.ProviderID], p.Nodes[request.Status.NodeName]); object != nil {
+			requestOf[object.Name], nodeOf[request.Name] = request, object
+		}
+	}
+	return requestOf, nodeOf
+}
+
+// loadDevices sorts slices and allocations by node, and sets up the solver with the rest.
+func (p *planner) loadDevices() map[string]*contents {
+	type poolID struct{ driver, name string }
+	has := lo.MapValues(p.Nodes, func(*corev1.Node, string) *contents { return &contents{} })
+	owners := map[poolID]string{}
+	var network []*resourcev1.ResourceSlice
+	for _, slice := range p.applyTaintRules(sortedValues(p.Slices)) {
+		name := lo.FromPtr(slice.Spec.NodeName)
+		owners[poolID{slice.Spec.Driver, slice.Spec.Pool.Name}] = name
+		if name == "" {
+			network = append(network, slice)
+		} else if c, ok := has[name]; ok {
+			c.slices = append(c.slices, slice)
+		}
+	}
+	p.solver, p.network = devices.NewSolver(p.DeviceClasses, network), &devices.Held{}
+	for _, claim := range p.Claims {
+		if !p.holdsDevices(claim) {
+			continue
+		}
+		for _, result := range claim.Status.Allocation.Devices.Results {
+			name, known := owners[poolID{result.Driver, result.Pool}]
+			if c, ok := has[name]; ok {
+				c.held = append(c.held, result)
+			} else if known && name == "" {
+				p.network.Results = append(p.network.Results, result)
+			}
+		}
+	}
+	return has
+}
+
+// applyTaintRules returns the slices as the scheduler sees them, copying those that change.
+func (p *planner) applyTaintRules(all []*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice {
+	is := func(want *string, have string) bool { return want == nil || *want == have }
+	for _, rule := range sortedValues(p.TaintRules) {
+		selector := rule.Spec.DeviceSelector
+		for i, slice := range all {
+			if selector == nil || !is(selector.Driver, slice.Spec.Driver) || !is(selector.Pool, slice.Spec.Pool.Name) {
+				continue
+			}
+			all[i] = slice.DeepCopy()
+			for j := range all[i].Spec.Devices {
+				if d := &all[i].Spec.Devices[j]; is(selector.Device, d.Name) {
+					d.Taints = append(d.Taints, rule.Spec.Taint)
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, has *contents) {
+	n := newNode(schedulersView(object), StageExisting)
+	n.devices = p.solver.NewState(object, has.slices, has.held)
+	n.request, n.healthy = request, isHealthy(object)
+	n.closed = object.DeletionTimestamp != nil || request != nil && request.Ending()
+	p.settle(n, has.pods)
+	if request != nil {
+		n.order = &request.Spec
+		if n.workloads == 0 && n.healthy && !n.closed {
+			b := p.blank(n.order)
+			b.idle = append(b.idle, n)
+		}
+	} else if pool, ok := p.Pools[object.Labels[ccv1.LabelPool]]; ok {
+		// Files may describe a pool's nodes without their requests.
+		p.ledger.Add(&ccv1.NodeRequestSpec{
+			Class: ccv1.LabelValue(n.class()), Pool: ccv1.LabelValue(pool.Name), Machine: pool.Spec.Machine, HourlyPrice: pool.Spec.HourlyPrice,
+		})
+	}
+}
+
+// addStarting adds a request's node as it will be. Its object is nil until it registers.
+func (p *planner) addStarting(request *ccv1.NodeRequest, object *corev1.Node, has map[string]*contents) {
+	b := p.blank(&request.Spec)
+	if b.problem != nil {
+		return
+	}
+	if object == nil {
+		n := b.instance(request.Name, StageStarting, &request.Spec)
+		n.request = request
+		p.addNode(n)
+		return
+	}
+	// A node that has registered shows its zone, and may have pods that tolerate the startup taint.
+	predicted := withLabels(b.object, lo.Assign(object.Labels, NodeLabels(&request.Spec)))
+	predicted.Name = object.Name
+	n := newNode(predicted, StageStarting)
+	n.order, n.request = &request.Spec, request
+	if !lo.HasKey(object.Labels, corev1.LabelTopologyZone) {
+		n.zones = b.zones
+	}
+	n.devices = p.solver.NewState(b.object, b.slices, lo.Map(has[object.Name].held, func(result devices.Result, _ int) devices.Result {
+		result.Pool = blankName
+		return result
+	}))
+	p.settle(n, has[object.Name].pods)
+}
+
+// settle puts its pods on a node, and the node into the cluster.
+func (p *planner) settle(n *node, pods []*corev1.Pod) {
+	for _, pod := range pods {
+		n.occupy(new(p.footprintOf(pod)))
+		if IsWorkload(pod, p.options.Now) {
+			n.workloads++
+		}
+	}
+	p.addDaemons(n, pods)
+	p.byName[n.name] = p.addNode(n)
+}
+
+func isHealthy(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+// schedulersView adds the taints that a node's state stands for, which files may lack.
+// It drops the idle taint: a pod that could use the node is the reason to lift that.
+func schedulersView(node *corev1.Node) *corev1.Node {
+	view := *node
+	view.Spec.Taints = lo.Reject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Key == ccv1.TaintIdle })
+	if node.Spec.Unschedulable {
+		view.Spec.Taints = append(view.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	}
+	if !isHealthy(node) {
+		view.Spec.Taints = append(view.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return &view
+}

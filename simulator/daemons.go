@@ -1,0 +1,81 @@
+package simulator
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/computeclass/computeclass/admission"
+)
+
+// daemon is the pod that a DaemonSet puts on each node that suits it.
+type daemon struct {
+	*shape
+	set types.NamespacedName
+}
+
+func daemonSetOf(pod *corev1.Pod) (types.NamespacedName, bool) {
+	if !admission.IsDaemon(pod) {
+		return types.NamespacedName{}, false
+	}
+	return named(pod.Namespace, metav1.GetControllerOfNoCopy(pod).Name), true
+}
+
+func (p *planner) loadDaemons(pods []*corev1.Pod) {
+	newest := map[types.NamespacedName]*corev1.Pod{}
+	for _, pod := range pods {
+		if set, ok := daemonSetOf(pod); ok && (newest[set] == nil || newest[set].CreationTimestamp.Before(&pod.CreationTimestamp)) {
+			newest[set] = pod
+		}
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(p.DaemonSets), func(a, b types.NamespacedName) int { return cmp.Compare(a.String(), b.String()) }) {
+		set := p.DaemonSets[name]
+		if set.DeletionTimestamp != nil {
+			continue
+		}
+		pod := daemonPod(set)
+		// Admission adds sidecars and default requests that the template does not show.
+		if real := newest[name]; real != nil {
+			pod.Spec.Containers, pod.Spec.InitContainers = real.Spec.Containers, real.Spec.InitContainers
+			pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = real.Spec.Overhead, real.Spec.Resources, real.Spec.ResourceClaims
+		}
+		p.daemons = append(p.daemons, &daemon{shape: p.newShape(pod, p.footprintOf(pod), p.resolveClaims(pod), nil), set: name})
+	}
+}
+
+// daemonPod makes a pod as the DaemonSet controller and the API server's defaults do.
+func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Labels: set.Spec.Template.Labels}, Spec: *set.Spec.Template.Spec.DeepCopy()}
+	admission.Default(pod)
+	for _, key := range []string{corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable} {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return pod
+}
+
+// addDaemons makes room for the DaemonSets that have no pod on a node yet. One that
+// would not fit stays pending in a real cluster too, and takes nothing.
+func (p *planner) addDaemons(n *node, present []*corev1.Pod) {
+	running := lo.Keyify(lo.FilterMap(present, func(pod *corev1.Pod, _ int) (types.NamespacedName, bool) { return daemonSetOf(pod) }))
+	for _, d := range p.daemons {
+		if lo.HasKey(running, d.set) || d.pod.Spec.NodeName != "" && d.pod.Spec.NodeName != n.name {
+			continue
+		}
+		// If it runs in any zone where the node may turn up, the room is needed.
+		if !slices.ContainsFunc(n.variants(), d.selects) || untolerated(d.shape, n) != nil {
+			continue
+		}
+		if answer, why := p.hasRoom(d.shape, n); why == nil {
+			n.occupy(&d.footprint)
+			if answer != nil {
+				n.devices = answer.Node
+			}
+		}
+	}
+}

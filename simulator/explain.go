@@ -1,0 +1,98 @@
+package simulator
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+// explain says why a shape's remaining pods have no place, by running the same checks
+// that refused them.
+func (p *planner) explain(s *shape) (*Refusal, []Attempt) {
+	classRefusals := lo.Map(s.classes, func(class string, _ int) *Refusal { return p.checkClassFor(class, s.pod.Namespace) })
+	switch {
+	case len(s.classes) > 0 && !slices.Contains(classRefusals, nil):
+		return classRefusals[0], nil
+	case s.blocked != nil:
+		return s.blocked, nil
+	}
+	if refusal := p.explainPinned(s); refusal != nil {
+		return refusal, nil
+	}
+	if len(s.classes) == 0 {
+		return refusef(ccv1.ReasonNoClass, "no existing node has room, and the pod names no class; add the nodeSelector %s", ccv1.LabelClass), nil
+	}
+
+	var attempts []Attempt
+	for i, class := range s.classes {
+		if classRefusals[i] != nil {
+			continue
+		}
+		for _, rung := range p.ladders[class] {
+			if rung.Problem != nil {
+				attempts = append(attempts, Attempt{Class: class, Priority: rung.Priority.Name, Refusal: *rung.Problem})
+			}
+			for _, offering := range rung.Offerings {
+				refusal := p.explainOffer(s, p.offer(rung, offering, s.pod.Namespace))
+				attempts = append(attempts, Attempt{Class: class, Priority: rung.Priority.Name, Pool: offering.Pool.Name, Refusal: *refusal})
+			}
+		}
+	}
+	if len(attempts) == 0 {
+		return refusef(ccv1.ReasonNoMatchingPool, "class %s has no priorities", s.classes[0]), nil
+	}
+	closest := lo.MaxBy(attempts, func(a, b Attempt) bool { return closer(a.Reason, b.Reason) })
+	where := "priority " + closest.Priority + lo.Ternary(closest.Pool == "", "", " on pool "+closest.Pool)
+	return refusef(closest.Reason, "%s: %s", where, closest.Message), attempts
+}
+
+func (p *planner) checkClassFor(name, namespace string) *Refusal {
+	if _, ok := p.Classes[name]; !ok {
+		return refusef(ccv1.ReasonClassNotFound, "there is no ComputeClass %q%s", name, suggest.DidYouMean(name, lo.Keys(p.Classes)))
+	}
+	if why := p.forbids(name, namespace); why != nil {
+		return why()
+	}
+	return nil
+}
+
+// explainPinned covers a pod whose shared claim ties it to one node: no other would help.
+func (p *planner) explainPinned(s *shape) *Refusal {
+	for _, claim := range s.shared {
+		n := claim.node
+		if n == nil || n.closed {
+			continue
+		}
+		var why miss
+		p.trial(func() {
+			if why = p.admits(s, n); why == nil {
+				why = p.tryPlace(s, n, nil)
+			}
+		})
+		if why != nil {
+			refusal := why()
+			return refusef(refusal.Reason, "claim %s ties the pod to node %s, where %s", claim.name, n.name, refusal.Message)
+		}
+	}
+	return nil
+}
+
+func (p *planner) explainOffer(s *shape, o *offer) *Refusal {
+	if _, why := p.suits(s, o); why != nil {
+		return why()
+	}
+	var refusal *Refusal
+	p.trial(func() {
+		if why := p.tryPlace(s, p.addNode(o.blank.instance(trialName, StageNew, o.order)), nil); why != nil {
+			refusal = why()
+		}
+	})
+	if refusal = lo.CoalesceOrEmpty(refusal, p.barred(o)); refusal != nil {
+		return refusal
+	}
+	// The node has come to suit the pod through pods that were placed after it.
+	return refusef(ccv1.ReasonNodeStarting, "it can be planned once the other waiting pods have their nodes")
+}

@@ -1,0 +1,89 @@
+package simulator
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// keepPriorityFloors runs before pods are placed, so that they use those nodes.
+func (p *planner) keepPriorityFloors() {
+	for _, class := range sortedValues(p.Classes) {
+		for _, rung := range p.ladders[class.Name] {
+			have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return !n.closed && n.priority() == rung.Priority.Name })
+			p.orderEmpty([]Rung{rung}, int(rung.Priority.MinNodes)-have)
+		}
+	}
+}
+
+// keepClassFloors runs after pods are placed, since their nodes count.
+func (p *planner) keepClassFloors() {
+	for _, class := range sortedValues(p.Classes) {
+		have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return !n.closed })
+		p.orderEmpty(p.ladders[class.Name], int(class.Spec.MinNodes)-have)
+	}
+}
+
+// orderEmpty orders nodes for no pod in particular. They can have no tenant.
+func (p *planner) orderEmpty(rungs []Rung, count int) {
+	for ; count > 0; count-- {
+		var best []*offer
+		for _, rung := range rungs {
+			if len(best) > 0 && rung.Tier != best[0].tier {
+				break
+			}
+			for _, offering := range rung.Offerings {
+				if o := p.offer(rung, offering, ""); !o.Tenanted() && o.blank.problem == nil && p.barred(o) == nil {
+					best = append(best, o)
+				}
+			}
+		}
+		if len(best) == 0 {
+			return
+		}
+		p.order(cheapest(best, func(*offer) int { return 1 }))
+	}
+}
+
+// idle returns the requests whose nodes could go.
+func (p *planner) idle() []*ccv1.NodeRequest {
+	var idle []*ccv1.NodeRequest
+	for class, nodes := range p.byClass {
+		idle = append(idle, p.idleIn(class, lo.Filter(nodes, func(n *node, _ int) bool { return n.stage == StageExisting && !n.closed }))...)
+	}
+	slices.SortFunc(idle, compareRequests)
+	return idle
+}
+
+func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
+	// A floor is about nodes that can serve, so it neither counts nor keeps a broken one.
+	serving := lo.Filter(nodes, func(n *node, _ int) bool { return n.healthy })
+	spare := len(serving) - int(lo.FromPtr(p.Classes[class]).Spec.MinNodes)
+	spareIn := lo.CountValuesBy(serving, (*node).priority)
+	// A priority that the class no longer has ranks 0, the worst.
+	rank := map[string]int{}
+	for i, rung := range p.ladders[class] {
+		spareIn[rung.Priority.Name] -= int(rung.Priority.MinNodes)
+		rank[rung.Priority.Name] = len(p.ladders[class]) - i
+	}
+	// The worst priority goes first, and within it the newest node.
+	unused := lo.Filter(nodes, func(n *node, _ int) bool { return n.request != nil && n.workloads == 0 })
+	slices.SortFunc(unused, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(rank[a.priority()], rank[b.priority()]), compareRequests(b.request, a.request))
+	})
+	var idle []*ccv1.NodeRequest
+	for _, n := range unused {
+		if n.healthy {
+			if spare <= 0 || spareIn[n.priority()] <= 0 {
+				continue
+			}
+			spare--
+			spareIn[n.priority()]--
+		}
+		idle = append(idle, n.request)
+	}
+	return idle
+}

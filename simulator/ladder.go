@@ -1,0 +1,203 @@
+package simulator
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+// Offering is a class's priority on one matching pool.
+type Offering struct {
+	Class    *ccv1.ComputeClass
+	Priority *ccv1.Priority
+	Pool     *ccv1.ComputePool
+}
+
+// Tenanted reports whether each of the offering's nodes serves one namespace.
+func (o Offering) Tenanted() bool {
+	return o.Priority.Sharing != nil && !o.Class.Spec.AllowCrossNamespaceSharing
+}
+
+// Order returns the spec of a request for one node that serves a namespace.
+func (o Offering) Order(namespace string) *ccv1.NodeRequestSpec {
+	pool := &o.Pool.Spec
+	order := ccv1.NodeRequestSpec{
+		Class: ccv1.LabelValue(o.Class.Name), Priority: ccv1.LabelValue(o.Priority.Name), Pool: ccv1.LabelValue(o.Pool.Name),
+		Mode: o.Priority.Mode, ProvisioningTimeout: metav1.Duration{Duration: o.Priority.Timeout()},
+		Machine: pool.Machine, CapacityType: pool.Capacity(), Zones: pool.Zones, HourlyPrice: pool.HourlyPrice, Backend: pool.Backend,
+	}
+	if o.Tenanted() {
+		order.Tenant = ccv1.LabelValue(namespace)
+	}
+	return order.DeepCopy()
+}
+
+// Rung is a priority with the pools that serve it.
+type Rung struct {
+	Priority *ccv1.Priority
+	// Tier is equal for priorities of equal score. Lower goes first.
+	Tier int
+	// Offerings are in the order of their pools' names.
+	Offerings []Offering
+	// Problem says why there are no offerings, and lists the valid choices.
+	Problem *Refusal
+}
+
+// Ladder returns a class's priorities in the order in which they are tried.
+func Ladder(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool) []Rung {
+	priorities := lo.ToSlicePtr(class.Spec.Priorities)
+	slices.SortStableFunc(priorities, func(a, b *ccv1.Priority) int { return cmp.Compare(lo.FromPtr(b.Score), lo.FromPtr(a.Score)) })
+	if class.Spec.WhenUnsatisfiable == ccv1.ScaleUpAnyway {
+		priorities = append(priorities, &ccv1.Priority{Name: ccv1.PriorityScaleUpAnyway})
+	}
+	sorted := sortedValues(pools)
+	rungs := make([]Rung, len(priorities))
+	for i, priority := range priorities {
+		rungs[i] = Rung{Priority: priority, Tier: i}
+		if i > 0 && priority.Score != nil && lo.FromPtr(priorities[i-1].Score) == *priority.Score {
+			rungs[i].Tier = rungs[i-1].Tier
+		}
+		if rungs[i].Problem = cmp.Or(checkClass(class), checkPriority(priority)); rungs[i].Problem == nil {
+			rungs[i].Offerings, rungs[i].Problem = offerings(class, priority, sorted)
+		}
+	}
+	return rungs
+}
+
+// checkClass finds what makes a whole class unusable.
+func checkClass(class *ccv1.ComputeClass) *Refusal {
+	if driver := class.Spec.Driver; driver != "" && driver != ccv1.DriverBuiltin {
+		return refusef(ccv1.ReasonUnsupported, "driver %s is not supported; valid choices: %s", driver, ccv1.DriverBuiltin)
+	}
+	if _, err := metav1.LabelSelectorAsSelector(class.Spec.NamespaceSelector); err != nil {
+		return refusef(ccv1.ReasonInvalidSelector, "namespaceSelector: %v", err)
+	}
+	return nil
+}
+
+// checkPriority finds the mistakes that are so whatever pools there are.
+func checkPriority(priority *ccv1.Priority) *Refusal {
+	if _, err := metav1.LabelSelectorAsSelector(priority.PoolSelector); err != nil {
+		return refusef(ccv1.ReasonInvalidSelector, "poolSelector: %v", err)
+	}
+	accelerator := lo.FromPtr(priority.Accelerator).Type
+	if accelerator == "" {
+		return nil
+	}
+	card, err := dra.Lookup(string(accelerator))
+	if err != nil {
+		return refusef(ccv1.ReasonUnknownAccelerator, "%v", err)
+	}
+	return checkMode(card, priority.Mode)
+}
+
+func checkMode(card ccv1.Card, mode ccv1.Mode) *Refusal {
+	if _, err := dra.Placements(card, mode); err != nil {
+		return refusef(ccv1.ReasonInvalidMode, "%v", err)
+	}
+	return nil
+}
+
+// CheckPool finds what keeps a pool's nodes from being predicted.
+func CheckPool(pool *ccv1.ComputePool) *Refusal {
+	_, problem := describePool(pool)
+	return problem
+}
+
+func describePool(pool *ccv1.ComputePool) (poolFacts, *Refusal) {
+	machine := pool.Spec.Machine
+	observed := observation(machine, pool)
+	facts := poolFacts{pool: pool, allocatable: predictAllocatable(machine, observed)}
+	if machine.Accelerator != nil {
+		card, err := predictCard(machine.Accelerator, observed)
+		if err != nil {
+			return facts, refusef(ccv1.ReasonUnknownAccelerator, "%v", err)
+		}
+		facts.card = &card
+	}
+	if !lo.HasKey(facts.allocatable, corev1.ResourceCPU) {
+		return facts, refusef(ccv1.ReasonMachineUnknown, "the machine's size is unknown; set cpu and memory in spec.machine.allocatable")
+	}
+	return facts, nil
+}
+
+func offerings(class *ccv1.ComputeClass, priority *ccv1.Priority, pools []*ccv1.ComputePool) ([]Offering, *Refusal) {
+	var found []Offering
+	var unusable *Refusal
+	var mismatches []string
+	for _, pool := range pools {
+		facts, problem := describePool(pool)
+		if mismatch := facts.mismatch(priority); mismatch != "" {
+			mismatches = append(mismatches, pool.Name+" "+mismatch)
+			continue
+		}
+		if problem == nil && facts.card != nil {
+			problem = checkMode(*facts.card, priority.Mode)
+		}
+		if problem == nil {
+			found = append(found, Offering{Class: class, Priority: priority, Pool: pool})
+		} else if unusable == nil {
+			unusable = refusef(problem.Reason, "pool %s: %s", pool.Name, problem.Message)
+		}
+	}
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case unusable != nil:
+		return nil, unusable
+	case len(pools) == 0:
+		return nil, refusef(ccv1.ReasonNoMatchingPool, "no pool matches: there are no ComputePools")
+	}
+	return nil, refusef(ccv1.ReasonNoMatchingPool, "no pool matches: %s%s", unknownPools(priority, pools), abridge(mismatches))
+}
+
+func unknownPools(priority *ccv1.Priority, pools []*ccv1.ComputePool) string {
+	names := lo.Map(pools, func(p *ccv1.ComputePool, _ int) string { return p.Name })
+	var text strings.Builder
+	for _, name := range priority.Pools {
+		if !slices.Contains(names, string(name)) {
+			fmt.Fprintf(&text, "there is no pool %q%s; ", name, suggest.DidYouMean(string(name), names))
+		}
+	}
+	return text.String()
+}
+
+// abridge keeps a message within what a condition and a reader can take.
+func abridge(items []string) string {
+	const most = 12
+	if len(items) > most {
+		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(items, "; ")
+}
+
+// Problems returns the parts of a class's spec that cannot be honoured.
+func Problems(class *ccv1.ComputeClass, ladder []Rung) []*Refusal {
+	if problem := checkClass(class); problem != nil {
+		return []*Refusal{problem}
+	}
+	var problems []*Refusal
+	for _, rung := range ladder {
+		if rung.Problem != nil {
+			problems = append(problems, refusef(rung.Problem.Reason, "priority %s: %s", rung.Priority.Name, rung.Problem.Message))
+		} else if rung.Priority.MinNodes > 0 && rung.Offerings[0].Tenanted() {
+			problems = append(problems, refusef(ccv1.ReasonUnsupported, "priority %s: minNodes buys nothing, since a node with sharing is bought for one namespace", rung.Priority.Name))
+		}
+	}
+	if class.Spec.MinNodes > 0 && !class.Spec.AllowCrossNamespaceSharing && lo.EveryBy(ladder, func(r Rung) bool { return r.Priority.Sharing != nil }) {
+		problems = append(problems, refusef(ccv1.ReasonUnsupported, "minNodes buys nothing, since a node with sharing is bought for one namespace"))
+	}
+	if lo.FromPtr(class.Spec.ActiveMigration).Enabled {
+		problems = append(problems, refusef(ccv1.ReasonUnsupported, "activeMigration is not supported: pods stay on the priority that they got"))
+	}
+	return problems
+}

@@ -1,0 +1,114 @@
+package simulator
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/units"
+)
+
+// Ledger adds up orders, and says whether one more may be placed. The planner and
+// the admission of requests use the same one, so they cannot disagree. The zero
+// value is empty.
+type Ledger struct {
+	pools   map[ccv1.LabelValue]int64
+	classes map[ccv1.LabelValue]usage
+}
+
+type usage struct{ nodes, cards, milliCPU, memory, priceMicros int64 }
+
+func (u usage) plus(order *ccv1.NodeRequestSpec) usage {
+	price, _ := order.HourlyPrice.Micros()
+	allocatable := order.Machine.Allocatable
+	return usage{
+		nodes: u.nodes + 1, cards: u.cards + int64(cardCount(order.Machine)), priceMicros: u.priceMicros + price,
+		milliCPU: u.milliCPU + allocatable.Cpu().MilliValue(), memory: u.memory + allocatable.Memory().Value(),
+	}
+}
+
+// Add counts an order.
+func (l *Ledger) Add(order *ccv1.NodeRequestSpec) {
+	if l.pools == nil {
+		l.pools, l.classes = map[ccv1.LabelValue]int64{}, map[ccv1.LabelValue]usage{}
+	}
+	l.pools[order.Pool]++
+	l.classes[order.Class] = l.classes[order.Class].plus(order)
+}
+
+// Check returns why an order may not be placed now, or nil.
+func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *ccv1.NodeRequestSpec, now time.Time) *Refusal {
+	switch {
+	case class.DeletionTimestamp != nil:
+		return refusef(ccv1.ReasonDeleting, "class %s is being deleted", class.Name)
+	case class.Spec.Paused:
+		return refusef(ccv1.ReasonPaused, "class %s is paused", class.Name)
+	}
+	return cmp.Or(PoolClosed(pool, now), l.checkPool(pool), l.checkClass(class, order))
+}
+
+// PoolClosed returns why a pool takes no orders now, or nil.
+func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
+	cooldown := pool.Status.Cooldown
+	// Only the controller knows which backends it has.
+	ready := lo.FromPtr(meta.FindStatusCondition(pool.Status.Conditions, ccv1.ConditionReady))
+	switch {
+	case pool.DeletionTimestamp != nil:
+		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is being deleted", pool.Name)
+	case pool.Spec.Paused:
+		return refusef(ccv1.ReasonPaused, "pool %s is paused", pool.Name)
+	case ready.Reason == string(ccv1.ReasonUnsupported) && ready.ObservedGeneration == pool.Generation:
+		return refusef(ccv1.ReasonPoolUnavailable, "pool %s: %s", pool.Name, ready.Message)
+	case cooldown != nil && now.Before(cooldown.Until.Time):
+		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is not tried until %s, after %s: %s",
+			pool.Name, cooldown.Until.UTC().Format(time.RFC3339), cooldown.Reason, cooldown.Message)
+	}
+	return nil
+}
+
+func (l *Ledger) checkPool(pool *ccv1.ComputePool) *Refusal {
+	if most, have := pool.Spec.MaxNodes, l.pools[ccv1.LabelValue(pool.Name)]; most != nil && have >= int64(*most) {
+		return refusef(ccv1.ReasonLimitReached, "pool %s is at %d of its maxNodes of %d", pool.Name, have, *most)
+	}
+	return nil
+}
+
+func (l *Ledger) checkClass(class *ccv1.ComputeClass, order *ccv1.NodeRequestSpec) *Refusal {
+	limits, after := class.Spec.Limits, l.classes[order.Class].plus(order)
+	over := func(field, would, limit string) *Refusal {
+		return refusef(ccv1.ReasonLimitReached, "another node would bring class %s to %s, over its limits.%s of %s", class.Name, would, field, limit)
+	}
+	for _, limit := range []struct {
+		field       string
+		would, most *resource.Quantity
+	}{
+		{"nodes", resource.NewQuantity(after.nodes, resource.DecimalSI), asQuantity(limits.Nodes)},
+		{"accelerators", resource.NewQuantity(after.cards, resource.DecimalSI), asQuantity(limits.Accelerators)},
+		{string(corev1.ResourceCPU), resource.NewMilliQuantity(after.milliCPU, resource.DecimalSI), limits.CPU},
+		{string(corev1.ResourceMemory), resource.NewQuantity(after.memory, resource.BinarySI), limits.Memory},
+	} {
+		if limit.most != nil && limit.would.Cmp(*limit.most) > 0 {
+			return over(limit.field, units.Quantity(*limit.would), units.Quantity(*limit.most))
+		}
+	}
+	most, limited := limits.HourlyPrice.Micros()
+	switch {
+	case limited && order.HourlyPrice == "":
+		return refusef(ccv1.ReasonLimitReached, "class %s has limits.hourlyPrice, and pool %s has no hourlyPrice", class.Name, order.Pool)
+	case limited && after.priceMicros > most:
+		return over("hourlyPrice", string(ccv1.PriceFromMicros(after.priceMicros)), string(limits.HourlyPrice))
+	}
+	return nil
+}
+
+func asQuantity(count *int32) *resource.Quantity {
+	if count == nil {
+		return nil
+	}
+	return resource.NewQuantity(int64(*count), resource.DecimalSI)
+}

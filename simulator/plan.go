@@ -1,0 +1,85 @@
+package simulator
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// Options are what a plan depends on besides the snapshot.
+type Options struct {
+	// Now decides which cooldowns still hold.
+	Now time.Time
+	// Unavailable names pools to treat as sold out.
+	Unavailable []string
+}
+
+// Plan says what to buy, where the waiting pods go, and why some go nowhere.
+// DaemonSets' pods are not among the waiting.
+type Plan struct {
+	// Orders are the nodes to buy, in the order in which they were filled.
+	Orders   []*ccv1.NodeRequestSpec
+	Placed   []Placement
+	Unplaced []Unplaced
+	// Idle are the ready requests whose nodes run no workload, await none, and are
+	// not kept by a minNodes.
+	Idle []*ccv1.NodeRequest
+}
+
+// Stage is how real a node is.
+type Stage string
+
+// The stages, in the order in which pods are packed.
+const (
+	StageExisting Stage = "Existing"
+	StageStarting Stage = "Starting"
+	StageNew      Stage = "New"
+)
+
+// Placement is a pod that has room.
+type Placement struct {
+	Pod   *corev1.Pod
+	Stage Stage
+	// Node is the node's name or, before it has registered, its request's. For a
+	// new node it is made up.
+	Node string
+	// Order is what the node was or will be ordered as; nil for nodes that are not ours.
+	Order *ccv1.NodeRequestSpec
+}
+
+// Unplaced is a pod that has no room, and for which none can be bought.
+type Unplaced struct {
+	Pod *corev1.Pod
+	// Refusal is the headline: that of the attempt which came closest.
+	Refusal
+	// Attempts has an entry for each priority and pool. It is empty if the pod was
+	// stopped before its class's priorities mattered.
+	Attempts []Attempt
+}
+
+// Attempt is what stopped a pod at one priority.
+type Attempt struct {
+	Class    string `json:"class"`
+	Priority string `json:"priority"`
+	// Pool is empty if the priority has none.
+	Pool string `json:"pool,omitempty"`
+	Refusal
+}
+
+// NewPlan packs the waiting pods onto existing nodes, then nodes on their way, then
+// new ones by priority. The same snapshot always gives the same plan. It fails only
+// if the context ends: a pod that cannot be planned is unplaced, with a reason.
+func NewPlan(ctx context.Context, snapshot *Snapshot, options Options) (*Plan, error) {
+	p := newPlanner(ctx, snapshot, options)
+	p.keepPriorityFloors()
+	p.placeAll()
+	p.keepClassFloors()
+	p.plan.Idle = p.idle()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return &p.plan, nil
+}

@@ -1,0 +1,175 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/computeclass/computeclass/simulator/internal/devices"
+)
+
+// planner is the state of one plan.
+type planner struct {
+	ctx context.Context //nolint:containedctx // A planner lives for one call.
+	*Snapshot
+	options Options
+	plan    Plan
+
+	ladders map[string][]Rung
+	ledger  Ledger
+	// blanks holds the empty node of each kind of order.
+	blanks map[string]*blank
+	offers map[offerKey]*offer
+
+	// nodes are in packing order, and only ever added to at the end.
+	nodes   []*node
+	byClass map[string][]*node
+	byName  map[string]*node
+	daemons []*daemon
+	// shapes are the waiting pods, in packing order.
+	shapes []*shape
+
+	solver   *devices.Solver
+	network  *devices.Held
+	claims   claimIndex
+	shared   map[types.NamespacedName]*sharedClaim
+	topology topology
+
+	// undo reverses, newest first, the changes made since a trial began.
+	undo   []func()
+	trials int
+}
+
+func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *planner {
+	p := &planner{
+		ctx: ctx, Snapshot: snapshot, options: options,
+		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
+		byClass: map[string][]*node{}, byName: map[string]*node{},
+		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{},
+		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}},
+	}
+	for name, class := range snapshot.Classes {
+		p.ladders[name] = Ladder(class, snapshot.Pools)
+	}
+	p.loadCluster()
+	return p
+}
+
+// trial runs f, and then reverses what it did to the nodes.
+func (p *planner) trial(f func()) {
+	mark := len(p.undo)
+	p.trials++
+	f()
+	p.trials--
+	for _, undo := range slices.Backward(p.undo[mark:]) {
+		undo()
+	}
+	p.undo = p.undo[:mark]
+}
+
+func (p *planner) onUndo(undo func()) {
+	if p.trials > 0 {
+		p.undo = append(p.undo, undo)
+	}
+}
+
+// placeAll is first-fit decreasing. Pods with few choices go before those with many,
+// so that a flexible pod does not take the last node of the only pool that suits another.
+func (p *planner) placeAll() {
+	for _, s := range p.shapes {
+		p.survey(s)
+	}
+	slices.SortStableFunc(p.shapes, func(a, b *shape) int {
+		return cmp.Or(
+			cmp.Compare(lo.FromPtr(b.pod.Spec.Priority), lo.FromPtr(a.pod.Spec.Priority)),
+			cmp.Compare(len(a.offers), len(b.offers)),
+			cmp.Compare(b.deviceMemory, a.deviceMemory),
+			b.requests.Cpu().Cmp(*a.requests.Cpu()),
+			b.requests.Memory().Cmp(*a.requests.Memory()),
+		)
+	})
+	// A pod that needs company may find it among pods that were placed after it.
+	for first, progress := true, true; progress; first = false {
+		progress = false
+		for _, s := range p.shapes {
+			if first || s.sociable() {
+				progress = p.placeShape(s) || progress
+			}
+		}
+	}
+	for _, s := range p.shapes {
+		if len(s.waiting) == 0 {
+			continue
+		}
+		headline, attempts := p.explain(s)
+		for _, pod := range s.waiting {
+			p.plan.Unplaced = append(p.plan.Unplaced, Unplaced{Pod: pod, Refusal: *headline, Attempts: attempts})
+		}
+	}
+	slices.SortFunc(p.plan.Placed, func(a, b Placement) int { return comparePods(a.Pod, b.Pod) })
+	slices.SortFunc(p.plan.Unplaced, func(a, b Unplaced) int { return comparePods(a.Pod, b.Pod) })
+}
+
+// placeShape places pods of one shape until one fails, and reports whether it placed any.
+func (p *planner) placeShape(s *shape) bool {
+	before := len(s.waiting)
+	room := &roomFinder{planner: p, shape: s}
+	for len(s.waiting) > 0 && s.blocked == nil && p.ctx.Err() == nil {
+		var n *node
+		for _, wished := range p.spreadAttempts(s) {
+			if n = room.find(wished); n != nil {
+				break
+			}
+			if n = p.buy(s, wished); n != nil {
+				break
+			}
+		}
+		if n == nil {
+			break
+		}
+		p.plan.Placed = append(p.plan.Placed, Placement{Pod: s.waiting[0], Stage: n.stage, Node: n.name, Order: n.order})
+		s.waiting = s.waiting[1:]
+	}
+	return len(s.waiting) < before
+}
+
+// roomFinder walks the nodes for the pods of one shape. Nodes only fill up, so one
+// that had no room is not asked again; only a refusal by topology can be lifted.
+type roomFinder struct {
+	*planner
+	shape *shape
+	// next is the first node not yet seen, and open are the seen ones still worth asking.
+	next int
+	open []*node
+}
+
+// find places a pod on the first node that has room for it.
+func (r *roomFinder) find(wished wishes) *node {
+	nodes := r.candidates(r.shape)
+	for i := 0; ; {
+		if i == len(r.open) {
+			if r.next == len(nodes) {
+				return nil
+			}
+			r.next++
+			if n := nodes[r.next-1]; !n.closed && r.admits(r.shape, n) == nil {
+				r.open = append(r.open, n)
+			}
+			continue
+		}
+		n := r.open[i]
+		answer, full := r.hasRoom(r.shape, n)
+		switch {
+		case full == nil && r.topology.allows(r.planner, r.shape, n, wished) == nil:
+			r.place(r.shape, n, answer)
+			return n
+		case full == nil && r.shape.sociable():
+			i++
+		default:
+			r.open = slices.Delete(r.open, i, i+1)
+		}
+	}
+}

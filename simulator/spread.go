@@ -1,0 +1,118 @@
+package simulator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// spread is a topology spread constraint that must hold.
+type spread struct {
+	corev1.TopologySpreadConstraint
+	selector labels.Selector
+	// id is equal for constraints that count the same pods on the same nodes.
+	id string
+}
+
+func spreadsOf(pod *corev1.Pod) []*spread {
+	required := lo.Filter(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) bool {
+		return c.WhenUnsatisfiable == corev1.DoNotSchedule
+	})
+	return lo.Map(required, func(c corev1.TopologySpreadConstraint, i int) *spread {
+		selector := withLabelKeys(compileSelector(c.LabelSelector), pod, selection.In, c.MatchLabelKeys)
+		scope := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, TopologySpreadConstraints: required}
+		return &spread{TopologySpreadConstraint: c, selector: selector, id: fmt.Sprintf("spread %d %s %s %s", i, pod.Namespace, selector, lo.Must(scope.Marshal()))}
+	})
+}
+
+// wishes are, by topology key, the domains in which a node could be bought for a pod.
+//
+// The scheduler spreads only over domains that have a node, so from zero it would be
+// content with one zone. That is not what the pod's author meant. Counting the wished
+// domains as empty ones buys nodes in all of them.
+type wishes map[string][]string
+
+// spreadAttempts returns the wishes to try in turn. The last is none, which leaves
+// the scheduler's own rule, so that a wish never strands a pod.
+func (p *planner) spreadAttempts(s *shape) []wishes {
+	wished := wishes{}
+	for _, c := range s.spreads {
+		// Every new node is a new host, so there would be no end to them.
+		if c.TopologyKey == corev1.LabelHostname {
+			continue
+		}
+		for _, o := range s.offers {
+			if domains := o.blank.domains(c.TopologyKey); len(domains) == 1 && !slices.Contains(wished[c.TopologyKey], domains[0]) && p.barred(o) == nil {
+				wished[c.TopologyKey] = append(wished[c.TopologyKey], domains[0])
+			}
+		}
+	}
+	if len(wished) == 0 {
+		return []wishes{nil}
+	}
+	return []wishes{wished, nil}
+}
+
+func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) miss {
+	if n.stage == StageExisting {
+		wished = nil // The scheduler binds pods here whatever we wish.
+	}
+	for _, c := range s.spreads {
+		domains := n.domains(c.TopologyKey)
+		if len(domains) == 0 {
+			return func() *Refusal {
+				return refusef(ccv1.ReasonTopologySpread, "the pod spreads over %s, and the node is in none%s", c.TopologyKey, n.domainCaveat(c.TopologyKey))
+			}
+		}
+		count := t.tally(nodes, c.id, tally{key: c.TopologyKey, covers: func(n *node) bool { return c.covers(s, n) }, matches: func(r *resident) bool {
+			return !r.terminating && r.namespace == s.pod.Namespace && !c.selector.Empty() && c.selector.Matches(r.labels)
+		}})
+		for _, domain := range domains {
+			here, least := count.atMost(domain), c.least(count, domain, wished[c.TopologyKey])
+			if here += lo.Ternary(c.selector.Matches(s.resident.labels), 1, 0); here-least > int(c.MaxSkew) {
+				return func() *Refusal {
+					where := lo.Ternary(c.TopologyKey == corev1.LabelHostname, "the node", c.TopologyKey+"="+domain)
+					return refusef(ccv1.ReasonTopologySpread, "%s would have %d of the pods and the emptiest domain %d, over the maxSkew of %d%s",
+						where, here, least, c.MaxSkew, n.domainCaveat(c.TopologyKey))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// covers reports whether a node's pods and domain count, by the constraint's policies.
+func (c *spread) covers(s *shape, n *node) bool {
+	if slices.ContainsFunc(s.spreads, func(other *spread) bool { return len(n.domains(other.TopologyKey)) == 0 }) {
+		return false
+	}
+	if lo.FromPtr(c.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore && !slices.ContainsFunc(n.variants(), s.selects) {
+		return false
+	}
+	return lo.FromPtr(c.NodeTaintsPolicy) != corev1.NodeInclusionPolicyHonor || untolerated(s, n) == nil
+}
+
+// least returns the count of the emptiest domain, with the candidate node in the given one.
+func (c *spread) least(count *tally, domain string, wished []string) int {
+	domains := len(count.nodes) + lo.Ternary(lo.HasKey(count.nodes, domain), 0, 1)
+	unopened := slices.ContainsFunc(wished, func(w string) bool { return w != domain && !lo.HasKey(count.nodes, w) })
+	if unopened || domains < int(lo.FromPtr(c.MinDomains)) {
+		return 0
+	}
+	if len(count.unsure) == 0 {
+		return min(count.leastPods(), count.pods[domain])
+	}
+	least := count.atMost(domain)
+	for other := range count.nodes {
+		if other != domain {
+			least = min(least, count.pods[other])
+		}
+	}
+	return least
+}

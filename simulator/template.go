@@ -1,0 +1,151 @@
+package simulator
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+)
+
+// DefaultPods is how many pods a kubelet runs by default.
+const DefaultPods = 110
+
+// Template is a node as it will be once it is ready.
+type Template struct {
+	Node   *corev1.Node
+	Slices []*resourcev1.ResourceSlice
+}
+
+// Predict returns the node that an order will bring, under the given name. The pool
+// may be nil; what its real nodes have reported corrects the prediction.
+func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (*Template, error) {
+	observed := observation(order.Machine, pool)
+	allocatable := predictAllocatable(order.Machine, observed)
+	// Grace is the only Arm CPU that comes with a card of the catalogue.
+	arch := lo.Ternary(lo.FromPtr(order.Machine.Accelerator).Type == "nvidia-gb200", "arm64", "amd64")
+	template := &Template{Node: &corev1.Node{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(
+			map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch}, observed.Labels, NodeLabels(order),
+		)},
+		Spec: corev1.NodeSpec{Taints: NodeTaints(order)},
+		Status: corev1.NodeStatus{
+			Allocatable: allocatable, Capacity: allocatable.DeepCopy(),
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}}
+	if order.Machine.Accelerator == nil {
+		return template, nil
+	}
+	card, err := predictCard(order.Machine.Accelerator, observed)
+	if err != nil {
+		return nil, err
+	}
+	gpus, err := dra.Predict(card, cardCount(order.Machine), order.Mode)
+	if err != nil {
+		return nil, err
+	}
+	template.Slices, err = dra.Slices(name, gpus, order.Mode)
+	return template, err
+}
+
+// NodeLabels returns the labels that an order promises.
+func NodeLabels(order *ccv1.NodeRequestSpec) map[string]string {
+	labels := lo.OmitByValues(map[string]ccv1.LabelValue{
+		ccv1.LabelClass:                order.Class,
+		ccv1.LabelPriority:             order.Priority,
+		ccv1.LabelPool:                 order.Pool,
+		ccv1.LabelTenant:               order.Tenant,
+		ccv1.LabelCapacityType:         ccv1.LabelValue(order.CapacityType),
+		ccv1.LabelAccelerator:          lo.FromPtr(order.Machine.Accelerator).Type,
+		corev1.LabelInstanceTypeStable: order.Machine.Type,
+	}, []ccv1.LabelValue{""})
+	if len(order.Zones) == 1 {
+		labels[corev1.LabelTopologyZone] = order.Zones[0]
+	}
+	return lo.MapValues(lo.Assign(order.Machine.Labels, labels), func(v ccv1.LabelValue, _ string) string { return string(v) })
+}
+
+// NodeTaints returns the taints that an order's node keeps.
+func NodeTaints(order *ccv1.NodeRequestSpec) []corev1.Taint {
+	taints := []corev1.Taint{{Key: ccv1.LabelClass, Value: string(order.Class), Effect: corev1.TaintEffectNoSchedule}}
+	for _, taint := range order.Machine.Taints {
+		taints = append(taints, taint.Core())
+	}
+	return taints
+}
+
+// MachineHash identifies a machine's description, so that what was observed under
+// one is not applied to another.
+func MachineHash(machine ccv1.Machine) string {
+	// Marshalling plain data cannot fail.
+	sum := sha256.Sum256(lo.Must(json.Marshal(machine)))
+	return hex.EncodeToString(sum[:8])
+}
+
+func observation(machine ccv1.Machine, pool *ccv1.ComputePool) ccv1.ObservedMachine {
+	if pool == nil || pool.Status.Observed == nil || pool.Status.Observed.MachineHash != MachineHash(machine) {
+		return ccv1.ObservedMachine{}
+	}
+	return *pool.Status.Observed
+}
+
+func cardCount(machine ccv1.Machine) int {
+	if machine.Accelerator == nil {
+		return 0
+	}
+	return int(max(machine.Accelerator.Count, 1))
+}
+
+// predictAllocatable takes the lesser of what is declared and what was seen: a
+// large node says nothing of the next one in a group of mixed types.
+func predictAllocatable(machine ccv1.Machine, observed ccv1.ObservedMachine) corev1.ResourceList {
+	allocatable := Least(machine.Allocatable, observed.Allocatable)
+	if !lo.HasKey(allocatable, corev1.ResourcePods) {
+		allocatable[corev1.ResourcePods] = *resource.NewQuantity(DefaultPods, resource.DecimalSI)
+	}
+	return allocatable
+}
+
+// Least returns every resource that any list has, at its smallest amount.
+func Least(lists ...corev1.ResourceList) corev1.ResourceList {
+	least := corev1.ResourceList{}
+	for _, list := range lists {
+		for name, amount := range list {
+			if current, ok := least[name]; !ok || amount.Cmp(current) < 0 {
+				least[name] = amount.DeepCopy()
+			}
+		}
+	}
+	return least
+}
+
+func predictCard(accelerator *ccv1.Accelerator, observed ccv1.ObservedMachine) (ccv1.Card, error) {
+	card, err := dra.Lookup(string(accelerator.Type))
+	if err != nil {
+		return card, err
+	}
+	card.DriverVersion, card.CUDADriverVersion = accelerator.DriverVersion, accelerator.CUDADriverVersion
+	if seen := observed.Card; seen != nil && seen.Accelerator == card.Accelerator {
+		profiles := card.MIGProfiles
+		card = *seen
+		// A card whose MIG is off may list no profiles.
+		card.MIGProfiles = lo.CoalesceSliceOrEmpty(seen.MIGProfiles, profiles)
+	}
+	return card, nil
+}
+
+// sortedValues makes a map's order that of its keys, so that plans are repeatable.
+func sortedValues[V metav1.Object](m map[string]V) []V {
+	return lo.Map(slices.Sorted(maps.Keys(m)), func(key string, _ int) V { return m[key] })
+}
