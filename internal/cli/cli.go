@@ -1,0 +1,67 @@
+// Package cli holds the commands of the computeclass tool.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+// Exit codes.
+const (
+	exitOK = iota
+	// exitIncomplete is an answer, but not the one hoped for: some pods stay pending.
+	exitIncomplete
+	exitBadInput
+)
+
+// errIncomplete is returned by a command that has already said what is missing.
+var errIncomplete = errors.New("incomplete")
+
+// Run executes a command line, and returns the exit code.
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+	log.SetLogger(logr.Discard())
+	w := &world{streams: streams, cluster: genericclioptions.NewConfigFlags(true)}
+	root := &cobra.Command{
+		Use:           "computeclass",
+		Short:         "Compute classes for GPUs on any Kubernetes cluster",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	w.cluster.AddFlags(root.PersistentFlags())
+	root.AddCommand(newPlanCommand(w), newTemplateCommand(w))
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errIncomplete):
+		return exitIncomplete
+	default:
+		for i, line := range strings.Split(strings.TrimSpace(err.Error()), "\n") {
+			fmt.Fprintln(streams.ErrOut, lo.Ternary(i == 0, "error:", "      "), plain(line))
+		}
+		return exitBadInput
+	}
+}
+
+func checkFormat(format string, valid ...string) error {
+	if slices.Contains(valid, format) {
+		return nil
+	}
+	return fmt.Errorf("--output: unknown format %q%s", format, suggest.Choices(format, valid))
+}

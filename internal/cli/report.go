@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// report is a plan as users see it. Its JSON form is a public contract.
+type report struct {
+	Nodes    []*nodeGroup  `json:"nodes"`
+	Placed   int           `json:"placed"`
+	Unplaced []unplacedPod `json:"unplaced"`
+
+	placedOn map[simulator.Stage]int
+}
+
+// nodeGroup is the new nodes of one offering, whatever their tenants.
+type nodeGroup struct {
+	Class    ccv1.LabelValue `json:"class"`
+	Priority ccv1.LabelValue `json:"priority"`
+	Pool     ccv1.LabelValue `json:"pool"`
+	Count    int             `json:"count"`
+	Pods     int             `json:"pods"`
+	// HourlyPrice is that of all the group's nodes.
+	HourlyPrice ccv1.Price `json:"hourlyPrice,omitempty"`
+
+	order *ccv1.NodeRequestSpec
+}
+
+type unplacedPod struct {
+	Pod string `json:"pod"`
+	simulator.Refusal
+	Priorities []simulator.Attempt `json:"priorities,omitempty"`
+}
+
+func newReport(plan *simulator.Plan) *report {
+	r := &report{Nodes: []*nodeGroup{}, Unplaced: []unplacedPod{}, Placed: len(plan.Placed), placedOn: map[simulator.Stage]int{}}
+	groups := map[[3]ccv1.LabelValue]*nodeGroup{}
+	groupOf := func(order *ccv1.NodeRequestSpec) *nodeGroup {
+		key := [3]ccv1.LabelValue{order.Class, order.Priority, order.Pool}
+		if groups[key] == nil {
+			groups[key] = &nodeGroup{Class: order.Class, Priority: order.Priority, Pool: order.Pool, order: order}
+			r.Nodes = append(r.Nodes, groups[key])
+		}
+		return groups[key]
+	}
+	for _, order := range plan.Orders {
+		group := groupOf(order)
+		group.Count++
+		if price, ok := order.HourlyPrice.Micros(); ok {
+			group.HourlyPrice = ccv1.PriceFromMicros(price * int64(group.Count))
+		}
+	}
+	slices.SortStableFunc(r.Nodes, func(a, b *nodeGroup) int { return strings.Compare(string(a.Class), string(b.Class)) })
+	for _, placement := range plan.Placed {
+		if r.placedOn[placement.Stage]++; placement.Stage == simulator.StageNew {
+			groupOf(placement.Order).Pods++
+		}
+	}
+	for _, u := range plan.Unplaced {
+		r.Unplaced = append(r.Unplaced, unplacedPod{Pod: u.Pod.Namespace + "/" + u.Pod.Name, Refusal: u.Refusal, Priorities: u.Attempts})
+	}
+	return r
+}
+
+func (r *report) text() string {
+	var sections []string
+	if len(r.Nodes) > 0 {
+		rows := [][]string{{"CLASS", "PRIORITY", "POOL", "CARDS", "MODE", "NODES", "PODS", "PRICE/H"}}
+		for _, g := range r.Nodes {
+			rows = append(rows, []string{
+				string(g.Class), string(g.Priority), string(g.Pool), describeCards(g.order.Machine), describeMode(g.order),
+				strconv.Itoa(g.Count), strconv.Itoa(g.Pods), string(g.HourlyPrice),
+			})
+		}
+		sections = append(sections, table(rows))
+	}
+	// Replicas with one cause are one finding.
+	for _, pods := range lo.PartitionBy(r.Unplaced, func(u unplacedPod) simulator.Refusal { return u.Refusal }) {
+		sections = append(sections, describeUnplaced(pods))
+	}
+	return strings.Join(append(sections, r.summary()), "\n")
+}
+
+func describeUnplaced(pods []unplacedPod) string {
+	first := pods[0]
+	who := first.Pod + lo.Ternary(len(pods) > 1, fmt.Sprintf(" and %d more", len(pods)-1), "")
+	text := fmt.Sprintf("%s: %s\n", plain(who), first.Reason)
+	if len(first.Priorities) < 2 {
+		return text + "  " + plain(first.Message) + "\n"
+	}
+	rows := [][]string{{"  PRIORITY", "POOL", "REASON", "MESSAGE"}}
+	for _, a := range first.Priorities {
+		rows = append(rows, []string{"  " + a.Priority, a.Pool, string(a.Reason), a.Message})
+	}
+	return text + table(rows)
+}
+
+func (r *report) summary() string {
+	nodes := lo.SumBy(r.Nodes, func(g *nodeGroup) int { return g.Count })
+	text := lo.Ternary(nodes == 0, "Nothing to buy", units.Count(nodes, "node")+" to buy")
+	if nodes > 0 && lo.EveryBy(r.Nodes, func(g *nodeGroup) bool { return g.HourlyPrice != "" }) {
+		total := lo.SumBy(r.Nodes, func(g *nodeGroup) int64 { return lo.T2(g.HourlyPrice.Micros()).A })
+		text += fmt.Sprintf(", for %s an hour", ccv1.PriceFromMicros(total))
+	}
+	waiting := r.Placed + len(r.Unplaced)
+	if waiting == 0 {
+		return text + ". No pod is waiting.\n"
+	}
+	text += fmt.Sprintf(". %d of %s placed", r.Placed, units.Count(waiting, "waiting pod"))
+	if existing, starting := r.placedOn[simulator.StageExisting], r.placedOn[simulator.StageStarting]; existing+starting > 0 {
+		text += fmt.Sprintf(": %d on existing nodes, %d on nodes that are starting", existing, starting)
+	}
+	return text + ".\n"
+}

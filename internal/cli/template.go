@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+func newTemplateCommand(w *world) *cobra.Command {
+	var format string
+	cmd := &cobra.Command{
+		Use:   "template CLASS",
+		Short: "Print the Nodes and ResourceSlices that a class's offerings would bring",
+		Long: `Print a predicted Node and its ResourceSlices for each priority and pool of a class,
+best first, as YAML that opens with a table of them. Identifiers are made up, and nodes
+with sharing are shown for the tenant given by --namespace.
+
+Exits 0 if the class has an offering, 1 if it has none, and 2 on bad input.`,
+		Example: `  computeclass template inference -f examples/
+  computeclass template inference -o table`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkFormat(format, "yaml", "table"); err != nil {
+				return err
+			}
+			snapshot, err := w.load(cmd.Context())
+			if err != nil {
+				return err
+			}
+			class, ok := snapshot.Classes[args[0]]
+			if !ok {
+				return fmt.Errorf("there is no ComputeClass %q%s", args[0], suggest.Choices(args[0], slices.Sorted(maps.Keys(snapshot.Classes))))
+			}
+			w.warnOfProblems(snapshot, class.Name)
+			predictions, err := predict(class, snapshot, lo.CoalesceOrEmpty(*w.cluster.Namespace, metav1.NamespaceDefault))
+			if err != nil {
+				return err
+			}
+			return printTemplates(w.streams.Out, predictions, format)
+		},
+	}
+	w.addFlags(cmd)
+	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "Output format: yaml, or table for the summary alone")
+	return cmd
+}
+
+type prediction struct {
+	*simulator.Template
+	order *ccv1.NodeRequestSpec
+}
+
+func predict(class *ccv1.ComputeClass, snapshot *simulator.Snapshot, namespace string) ([]prediction, error) {
+	var predictions []prediction
+	for _, rung := range simulator.Ladder(class, snapshot.Pools) {
+		for _, offering := range rung.Offerings {
+			order := offering.Order(namespace)
+			// Numbered, since a priority's name need not be valid in a node's.
+			template, err := simulator.Predict(fmt.Sprintf("%s-%d-%s", class.Name, len(predictions), offering.Pool.Name), order, offering.Pool)
+			if err != nil {
+				return nil, err
+			}
+			predictions = append(predictions, prediction{template, order})
+		}
+	}
+	return predictions, nil
+}
+
+func printTemplates(out io.Writer, predictions []prediction, format string) error {
+	if len(predictions) == 0 {
+		return errIncomplete
+	}
+	rows := [][]string{{"PRIORITY", "POOL", "CAPACITY", "CPU", "MEMORY", "CARDS", "MODE", "DEVICES", "PRICE/H"}}
+	for _, p := range predictions {
+		allocatable := p.Node.Status.Allocatable
+		rows = append(rows, []string{
+			string(p.order.Priority), string(p.order.Pool), string(p.order.CapacityType), allocatable.Cpu().String(), units.Quantity(*allocatable.Memory()),
+			describeCards(p.order.Machine), describeMode(p.order),
+			strconv.Itoa(lo.SumBy(p.Slices, func(s *resourcev1.ResourceSlice) int { return len(s.Spec.Devices) })), string(p.order.HourlyPrice),
+		})
+	}
+	for line := range strings.Lines(table(rows)) {
+		if _, err := io.WriteString(out, lo.Ternary(format == "yaml", "# ", "")+line); err != nil {
+			return err
+		}
+	}
+	if format == "table" {
+		return nil
+	}
+	printer := &printers.YAMLPrinter{}
+	for _, p := range predictions {
+		if err := printer.PrintObj(p.Node, out); err != nil {
+			return err
+		}
+		for _, slice := range p.Slices {
+			if err := printer.PrintObj(slice, out); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

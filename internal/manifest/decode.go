@@ -1,0 +1,183 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/samber/lo"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	drav1beta1 "k8s.io/dynamic-resource-allocation/api/v1beta1"
+	drav1beta2 "k8s.io/dynamic-resource-allocation/api/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	strictjson "sigs.k8s.io/json"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+var scheme = func() *runtime.Scheme {
+	s := cluster.Scheme()
+	utilruntime.Must(drav1beta1.AddToScheme(s))
+	utilruntime.Must(drav1beta2.AddToScheme(s))
+	return s
+}()
+
+// relevant are the kinds that bear on a plan, with the version that we read.
+var relevant = func() map[string]schema.GroupVersion {
+	kinds := map[string]schema.GroupVersion{}
+	for version, names := range map[schema.GroupVersion]string{
+		ccv1.GroupVersion:                           "ComputeClass ComputePool NodeRequest PhysicalGPU",
+		resourcev1.SchemeGroupVersion:               "DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice",
+		{Version: "v1"}:                             "LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod ReplicationController",
+		{Group: "apps", Version: "v1"}:              "DaemonSet Deployment ReplicaSet StatefulSet",
+		{Group: "batch", Version: "v1"}:             "CronJob Job",
+		{Group: "storage.k8s.io", Version: "v1"}:    "StorageClass",
+		{Group: "scheduling.k8s.io", Version: "v1"}: "PriorityClass",
+		{Group: "node.k8s.io", Version: "v1"}:       "RuntimeClass",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			kinds[name] = version
+		}
+	}
+	return kinds
+}()
+
+// item is an object and where it was written.
+type item struct {
+	client.Object
+	// origin is `file:line: Kind "name"`.
+	origin string
+}
+
+// header is what every object has, read without regard to its kind.
+type header struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        struct {
+		Name json.RawMessage `json:"name"`
+	} `json:"metadata"`
+	Items []json.RawMessage `json:"items"`
+}
+
+func (h *header) describe() string {
+	return strings.TrimSpace(cmp.Or(h.Kind, "object") + " " + string(h.Metadata.Name))
+}
+
+// decode adds a document's objects. The defaults are those of a typed list's items.
+func (l *loader) decode(d document, defaults metav1.TypeMeta) {
+	h := header{TypeMeta: defaults}
+	if !bytes.HasPrefix(d.json, []byte("{")) {
+		l.fail(d.place, errors.New("the document is not a Kubernetes object: it has no apiVersion and kind"))
+		return
+	}
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(d.json, &h); err != nil && (h.Kind == "" || isList(h.Kind)) {
+		l.fail(d.place, fmt.Errorf("the document is not a Kubernetes object: %w", err))
+		return
+	}
+	origin := d.place + ": " + h.describe()
+	if isList(h.Kind) && lo.HasKey(fieldsOf(d.json), "items") {
+		for i, raw := range h.Items {
+			kind := strings.TrimSuffix(h.Kind, "List")
+			l.decode(document{fmt.Sprintf("%s, items[%d]", d.place, i), raw}, metav1.TypeMeta{APIVersion: lo.Ternary(kind == "", "", h.APIVersion), Kind: kind})
+		}
+		return
+	}
+	gvk, wanted, err := classify(h.TypeMeta, d.json)
+	switch {
+	case err != nil:
+		l.fail(origin, err)
+	case wanted:
+		object, problems := decodeObject(gvk, d.json)
+		if l.fail(origin, problems...); len(problems) == 0 {
+			l.items = append(l.items, item{object, origin})
+		}
+	case relevant[h.Kind] == ccv1.GroupVersion:
+		l.warn(origin, fmt.Sprintf("passed over: it is of %s, not of %s", h.APIVersion, ccv1.GroupVersion))
+	case h.Kind != "CustomResourceDefinition" && bytes.Contains(d.json, []byte(`"containers":`)):
+		l.warn(origin, "passed over: it holds a pod template, but its pods cannot be told from here")
+	}
+}
+
+func isList(kind string) bool { return strings.HasSuffix(kind, "List") }
+
+// classify tells a kind that does not concern us from a misspelling of one that does.
+func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, wanted bool, err error) {
+	if t.APIVersion == "" || t.Kind == "" {
+		missing := lo.Ternary(t.Kind == "", "kind", "apiVersion")
+		if near, ok := suggest.Nearest(missing, lo.Without(lo.Keys(fieldsOf(data)), missing)); ok {
+			return gvk, false, fmt.Errorf("%s: unknown field (did you mean %q?)", near, missing)
+		}
+		return gvk, false, fmt.Errorf("%s: required", missing)
+	}
+	version, err := schema.ParseGroupVersion(t.APIVersion)
+	if err != nil {
+		return gvk, false, fmt.Errorf("apiVersion: %w", err)
+	}
+	gvk = version.WithKind(t.Kind)
+	home, isRelevant := relevant[t.Kind]
+	switch {
+	case isRelevant && (version == home || version.Group == resourcev1.GroupName && scheme.Recognizes(gvk)):
+		return gvk, true, nil
+	case isRelevant && !isForeign(version, home):
+		return gvk, false, fmt.Errorf("apiVersion: there is no %s in %q (did you mean %q?)", t.Kind, t.APIVersion, home)
+	case isRelevant || scheme.Recognizes(gvk):
+		return gvk, false, nil
+	case !isForeign(version, ccv1.GroupVersion) && (scheme.IsVersionRegistered(version) || strings.Contains(t.APIVersion, "computeclass")):
+		return gvk, false, unknownKind(gvk)
+	}
+	return gvk, false, nil
+}
+
+// isForeign reports whether a group is some other project's, which may have kinds
+// named like ours or Kubernetes' own.
+func isForeign(version, home schema.GroupVersion) bool {
+	if !strings.Contains(version.Group, ".") || scheme.IsGroupRegistered(version.Group) || strings.HasPrefix(version.Group, "computeclass.") {
+		return false
+	}
+	return levenshtein.ComputeDistance(version.Group[:min(len(version.Group), 256)], home.Group) > 2
+}
+
+func unknownKind(gvk schema.GroupVersionKind) error {
+	if strings.Contains(gvk.GroupVersion().String(), "computeclass") {
+		ours := slices.Sorted(slices.Values(lo.Keys(lo.PickByValues(relevant, []schema.GroupVersion{ccv1.GroupVersion}))))
+		return fmt.Errorf("kind: unknown kind %q%s", gvk.Kind, suggest.Choices(gvk.Kind, ours))
+	}
+	return fmt.Errorf("kind: unknown kind %q in %s%s", gvk.Kind, gvk.GroupVersion(), suggest.DidYouMean(gvk.Kind, lo.Keys(scheme.KnownTypes(gvk.GroupVersion()))))
+}
+
+func decodeObject(gvk schema.GroupVersionKind, data []byte) (client.Object, []error) {
+	object, err := scheme.New(gvk)
+	if err != nil {
+		return nil, []error{err}
+	}
+	strict, err := strictjson.UnmarshalStrict(data, object)
+	if err = errors.Join(append(strict, err)...); err != nil {
+		return nil, lo.CoalesceSliceOrEmpty(badFields(data, reflect.TypeOf(object), ""), []error{err})
+	}
+	if gvk.Group == ccv1.Group {
+		if problems := admitCustom(gvk, data, object); len(problems) > 0 {
+			return nil, problems
+		}
+	}
+	if home := relevant[gvk.Kind]; gvk.GroupVersion() != home {
+		current := lo.Must(scheme.New(home.WithKind(gvk.Kind)))
+		if err := scheme.Convert(object, current, nil); err != nil {
+			return nil, []error{fmt.Errorf("apiVersion: cannot be converted to %s: %w", home, err)}
+		}
+		object = current
+	}
+	object.GetObjectKind().SetGroupVersionKind(relevant[gvk.Kind].WithKind(gvk.Kind))
+	typed, _ := object.(client.Object)
+	return typed, nil
+}

@@ -1,0 +1,102 @@
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/computeclass/computeclass/internal/suggest"
+)
+
+// badFields finds the fields that kept a value from decoding into a type. The
+// decoder's own errors name no field for a bad quantity, and suggest no other.
+func badFields(data json.RawMessage, t reflect.Type, path string) []error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	custom := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	var items []json.RawMessage
+	switch fields := fieldsOf(data); {
+	case !custom && t.Kind() == reflect.Struct && fields != nil:
+		return badStructFields(fields, t, path)
+	case !custom && t.Kind() == reflect.Map && fields != nil:
+		return lo.FlatMap(slices.Sorted(maps.Keys(fields)), func(key string, _ int) []error {
+			return badFields(fields[key], t.Elem(), fmt.Sprintf("%s[%s]", path, key))
+		})
+	case !custom && t.Kind() == reflect.Slice && json.Unmarshal(data, &items) == nil:
+		return lo.FlatMap(items, func(item json.RawMessage, i int) []error {
+			return badFields(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i))
+		})
+	case json.Unmarshal(data, reflect.New(t).Interface()) != nil:
+		return []error{fmt.Errorf("%s: %s is not %s", path, lo.Ellipsis(string(data), 60), expected(t))}
+	}
+	return nil
+}
+
+func badStructFields(fields map[string]json.RawMessage, t reflect.Type, path string) []error {
+	known := jsonFields(t)
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		child := strings.TrimPrefix(path+"."+name, ".")
+		if fieldType, ok := known[name]; ok {
+			problems = append(problems, badFields(fields[name], fieldType, child)...)
+			continue
+		}
+		names := slices.Sorted(maps.Keys(known))
+		help := suggest.DidYouMean(name, names)
+		if help == "" {
+			help = suggest.Choices(name, names)
+		}
+		problems = append(problems, fmt.Errorf("%s: unknown field%s", child, help))
+	}
+	return problems
+}
+
+// fieldsOf returns nil unless the value is an object.
+func fieldsOf(data json.RawMessage) map[string]json.RawMessage {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil {
+		return nil
+	}
+	return fields
+}
+
+func jsonFields(t reflect.Type) map[string]reflect.Type {
+	known := map[string]reflect.Type{}
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "" && field.Anonymous:
+			maps.Copy(known, jsonFields(field.Type))
+		case name != "" && name != "-":
+			known[name] = field.Type
+		}
+	}
+	return known
+}
+
+func expected(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[resource.Quantity]():
+		return "a quantity such as 500m or 16Gi"
+	case t == reflect.TypeFor[metav1.Duration]():
+		return "a duration such as 90s or 10m"
+	case t == reflect.TypeFor[metav1.Time](), t == reflect.TypeFor[metav1.MicroTime]():
+		return "an RFC 3339 time"
+	case t.Kind() == reflect.String:
+		return "a string; put it in quotes"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return "an object"
+	}
+	return "a whole number that fits " + t.Kind().String()
+}

@@ -1,0 +1,134 @@
+// Package manifest reads files as the world: it does to their objects what the API
+// server, the workload controllers and our webhook would, and returns a snapshot.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// maxProblems is how many are reported before the rest are only counted.
+const maxProblems = 20
+
+var namespaced = strings.Fields(`ResourceClaim ResourceClaimTemplate LimitRange PersistentVolumeClaim Pod
+	ReplicationController DaemonSet Deployment ReplicaSet StatefulSet CronJob Job`)
+
+// Source says what to read.
+type Source struct {
+	// Paths are files, folders, or "-" for Stdin.
+	Paths []string
+	Stdin io.Reader
+	// Namespace is given to objects that name none.
+	Namespace string
+}
+
+type loader struct {
+	items    []item
+	seen     map[identity]item
+	snapshot *simulator.Snapshot
+	problems []error
+	warnings []string
+}
+
+type identity struct{ kind, namespace, name string }
+
+// Load returns the snapshot, and warnings about what it passed over. Its error has
+// a line for each problem, with the file, the object and the field.
+func Load(source Source) (*simulator.Snapshot, []string, error) {
+	l := &loader{seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
+	for _, path := range source.Paths {
+		l.read(path, source.Stdin)
+	}
+	if len(l.items)+len(l.problems) == 0 {
+		l.fail(strings.Join(source.Paths, ", "), errors.New("found no class, pool or workload"))
+	}
+	l.snapshot.Add(dra.DeviceClass())
+	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index, source.Namespace) })
+	if len(l.problems) == 0 {
+		l.makePods()
+	}
+	if extra := len(l.problems) - maxProblems; extra > 0 {
+		l.problems = append(l.problems[:maxProblems], fmt.Errorf("and %d more", extra))
+	}
+	return l.snapshot, l.warnings, errors.Join(l.problems...)
+}
+
+func (l *loader) read(path string, stdin io.Reader) {
+	files, err := expand(path)
+	if err != nil {
+		l.problems = append(l.problems, err)
+	}
+	for _, file := range files {
+		documents, err := readFile(file, stdin)
+		if err != nil {
+			l.problems = append(l.problems, err)
+		}
+		for _, d := range documents {
+			l.decode(d, metav1.TypeMeta{})
+		}
+	}
+}
+
+// accept defaults and validates an object, and adds it unless it is a repetition.
+func (l *loader) accept(i item, index int, namespace string) bool {
+	if slices.Contains(namespaced, kindOf(i)) {
+		i.SetNamespace(lo.CoalesceOrEmpty(i.GetNamespace(), namespace, metav1.NamespaceDefault))
+	} else {
+		i.SetNamespace("")
+	}
+	if i.GetName() == "" && i.GetGenerateName() != "" {
+		i.SetName(fmt.Sprintf("%s%05d", i.GetGenerateName(), index))
+	}
+	switch o := i.Object.(type) {
+	case *corev1.Namespace:
+		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
+	case *corev1.Node:
+		defaultNode(o)
+	}
+	l.fail(i.origin, asErrors(validate(i.Object))...)
+
+	id := identity{kindOf(i), i.GetNamespace(), i.GetName()}
+	if first, ok := l.seen[id]; ok {
+		if !equality.Semantic.DeepEqual(first.Object, i.Object) {
+			l.fail(i.origin, fmt.Errorf("metadata.name: defined again, differently; the first is %s", first.origin))
+		}
+		return false
+	}
+	l.seen[id] = i
+	l.snapshot.Add(i.Object)
+	return true
+}
+
+// defaultNode fills in what a kubelet always reports, and a node written by hand may not.
+func defaultNode(node *corev1.Node) {
+	if node.Status.Allocatable == nil {
+		node.Status.Allocatable = node.Status.Capacity
+	}
+	admission.DefaultResource(&node.Status.Allocatable, corev1.ResourcePods, *resource.NewQuantity(simulator.DefaultPods, resource.DecimalSI))
+	if !metav1.HasLabel(node.ObjectMeta, corev1.LabelHostname) && !stored(node) {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
+	}
+}
+
+func (l *loader) fail(origin string, problems ...error) {
+	for _, problem := range problems {
+		l.problems = append(l.problems, fmt.Errorf("%s: %w", origin, problem))
+	}
+}
+
+func (l *loader) warn(origin, message string) {
+	l.warnings = append(l.warnings, origin+": "+message)
+}
