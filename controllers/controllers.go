@@ -1,0 +1,118 @@
+// Package controllers holds one small reconciler for each job, and the pod webhook.
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/external"
+	"github.com/computeclass/computeclass/internal/cluster"
+)
+
+// Options are the controllers' settings.
+type Options struct {
+	// BatchWindow is how long the decider gathers events before it plans.
+	BatchWindow time.Duration
+	// Cooldown is how long a pool rests after a first failure. It doubles with each
+	// further one, up to MaxCooldown.
+	Cooldown, MaxCooldown time.Duration
+}
+
+// env is what every reconciler has.
+type env struct {
+	Options
+	// client reads from the cache, and live from the API server.
+	client client.Client
+	live   client.Reader
+	clock  clock.PassiveClock
+	events events.EventRecorder
+}
+
+// NewManager returns a manager with all controllers and the webhook. It sets the
+// scheme, cache and client options that they depend on.
+func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Options, options Options) (ctrl.Manager, error) {
+	if options.Cooldown < time.Second || options.MaxCooldown < options.Cooldown {
+		return nil, errors.New("the cooldown must be at least 1s, and no longer than its maximum")
+	}
+	managerOptions.Scheme = cluster.Scheme()
+	managerOptions.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	// Without this the decider could miss its own requests and buy twice, and admission
+	// could miss its own verdicts and pass a limit.
+	managerOptions.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+	// Such reads wait for the cache, so a stalled watch must not hold a worker for ever.
+	managerOptions.Controller.ReconciliationTimeout = 5 * time.Minute
+	mgr, err := ctrl.NewManager(config, managerOptions)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range indexes {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, index.object, index.field, index.values); err != nil {
+			return nil, fmt.Errorf("indexing %T (are the CRDs installed?): %w", index.object, err)
+		}
+	}
+	e := &env{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock.RealClock{}, events: mgr.GetEventRecorder("computeclass")}
+	mgr.GetWebhookServer().Register(webhookPath, &webhook.Admission{Handler: podWebhook{e}})
+	return mgr, errors.Join(
+		classReconciler{e}.register(mgr),
+		poolReconciler{e}.register(mgr),
+		requestReconciler{e}.register(mgr),
+		claimTemplateReconciler{e}.register(mgr),
+		(&decider{env: e}).register(mgr),
+	)
+}
+
+// backendOf returns nil for a backend that is not supported.
+func backendOf(spec ccv1.Backend) backend.Backend {
+	if spec.External != nil {
+		return external.Backend{}
+	}
+	return nil
+}
+
+const unsupportedBackend = "the backend is not supported; valid choices: external"
+
+// The cache's indexes.
+const (
+	byProviderID = "providerID"
+	byNode       = "spec.nodeName"
+	byPool       = "pool"
+)
+
+type index struct {
+	object client.Object
+	field  string
+	values client.IndexerFunc
+}
+
+var indexes = []index{
+	indexOf(&corev1.Node{}, byProviderID, func(n *corev1.Node) string { return n.Spec.ProviderID }),
+	indexOf(&ccv1.NodeRequest{}, byProviderID, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }),
+	indexOf(&ccv1.NodeRequest{}, byNode, func(r *ccv1.NodeRequest) string { return r.Status.NodeName }),
+	indexOf(&ccv1.NodeRequest{}, byPool, func(r *ccv1.NodeRequest) string { return string(r.Spec.Pool) }),
+	indexOf(&ccv1.PhysicalGPU{}, byNode, func(g *ccv1.PhysicalGPU) string { return g.Spec.NodeName }),
+	indexOf(&resourcev1.ResourceSlice{}, byNode, func(s *resourcev1.ResourceSlice) string {
+		return lo.Ternary(s.Spec.Driver == ccv1.DriverName, lo.FromPtr(s.Spec.NodeName), "")
+	}),
+}
+
+func indexOf[T client.Object](object T, field string, value func(T) string) index {
+	return index{object, field, func(o client.Object) []string {
+		typed, _ := o.(T)
+		return lo.Compact([]string{value(typed)})
+	}}
+}

@@ -1,0 +1,90 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// settle is how long an idle node stays tainted before it goes. The scheduler may have
+// chosen it just before the taint, and that binding must have time to show.
+const settle = 3 * time.Second
+
+// idleStep is what a ready node's idleness calls for.
+type idleStep struct {
+	since *metav1.MicroTime
+	// taint is nil unless the node is to be closed.
+	taint   *corev1.Taint
+	release bool
+	wake    time.Time
+}
+
+// nextIdleStep waits out the delay, closes the node, and releases it if a later plan
+// still finds it idle. Any use in between starts it all again.
+func nextIdleStep(request *ccv1.NodeRequest, node *corev1.Node, idle, paused bool, delay time.Duration, now time.Time) idleStep {
+	if !idle {
+		return idleStep{}
+	}
+	step := idleStep{since: lo.CoalesceOrEmpty(request.Status.IdleSince, new(metav1.NewMicroTime(now)))}
+	if paused {
+		return step
+	}
+	if step.wake = step.since.Add(delay); now.Before(step.wake) {
+		return step
+	}
+	taint, ok := lo.Find(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == ccv1.TaintIdle && t.TimeAdded != nil })
+	if !ok {
+		taint = corev1.Taint{Key: ccv1.TaintIdle, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(now.Truncate(time.Second)))}
+	}
+	step.taint, step.wake = &taint, taint.TimeAdded.Add(settle)
+	step.release = !now.Before(step.wake)
+	return step
+}
+
+// releaseIdle returns when the next node is due. One node's trouble does not hold up the others.
+func (d *decider) releaseIdle(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan) (wake time.Time, err error) {
+	idle := lo.Keyify(plan.Idle)
+	for _, request := range snapshot.Requests {
+		node := snapshot.Nodes[request.Status.NodeName]
+		if node == nil || request.Ending() || request.Starting() {
+			continue
+		}
+		// A deleted class's nodes get the default delay, in case it is about to be made again.
+		class, pool := lo.FromPtr(snapshot.Classes[string(request.Spec.Class)]).Spec, lo.FromPtr(snapshot.Pools[string(request.Spec.Pool)]).Spec
+		step := nextIdleStep(request, node, lo.HasKey(idle, request), class.Paused || pool.Paused, class.ScaleDown.Delay(), d.clock.Now())
+		if !step.release {
+			wake = earliest(wake, step.wake)
+		}
+		err = lo.CoalesceOrEmpty(d.applyIdleStep(ctx, request, node, step), err)
+	}
+	return wake, err
+}
+
+// applyIdleStep copies what it changes, since the objects are the cache's.
+func (d *decider) applyIdleStep(ctx context.Context, request *ccv1.NodeRequest, node *corev1.Node, step idleStep) error {
+	if step.release {
+		return d.deleteRequests(ctx, []*ccv1.NodeRequest{request.DeepCopy()})
+	}
+	if step.since != request.Status.IdleSince {
+		changed := request.DeepCopy()
+		changed.Status.IdleSince = step.since
+		if err := d.patchStatus(ctx, request, changed); err != nil {
+			return err
+		}
+	}
+	taints := withoutTaint(node.Spec.Taints, ccv1.TaintIdle)
+	if step.taint == nil && len(taints) == len(node.Spec.Taints) {
+		return nil
+	}
+	changed := node.DeepCopy()
+	if changed.Spec.Taints = taints; step.taint != nil {
+		changed.Spec.Taints = append(taints, *step.taint)
+	}
+	return d.patch(ctx, node, changed)
+}

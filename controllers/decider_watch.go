@@ -1,0 +1,66 @@
+package controllers
+
+import (
+	"context"
+	"maps"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/computeclass/computeclass/internal/cluster"
+)
+
+// register has every event lead to the one plan. The queue keeps the earliest time
+// for a key, so a burst is planned once, a window after its first event.
+func (d *decider) register(mgr ctrl.Manager) error {
+	kinds, err := cluster.Kinds(mgr.GetRESTMapper())
+	if err != nil {
+		return err
+	}
+	d.kinds = kinds
+	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+	plan := func(q queue) { q.AddAfter(ctrl.Request{}, d.BatchWindow) }
+	batch := handler.Funcs{
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { plan(q) },
+		DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { plan(q) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			if bearsOnPlan(e.ObjectOld, e.ObjectNew) {
+				plan(q)
+			}
+		},
+	}
+	builder := ctrl.NewControllerManagedBy(mgr).Named("decider")
+	for _, kind := range kinds {
+		builder = builder.Watches(kind.Object, batch)
+	}
+	return builder.Complete(d)
+}
+
+// bearsOnPlan passes over the heartbeats and probe results that a cluster at rest is full of.
+func bearsOnPlan(before, after client.Object) bool {
+	if !maps.Equal(before.GetLabels(), after.GetLabels()) || !before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp()) {
+		return true
+	}
+	switch a := before.(type) {
+	case *corev1.Pod:
+		b, _ := after.(*corev1.Pod)
+		return a.Status.Phase != b.Status.Phase || a.Status.NominatedNodeName != b.Status.NominatedNodeName ||
+			unschedulable(a) != unschedulable(b) || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+	case *corev1.Node:
+		b, _ := after.(*corev1.Node)
+		return readyCondition(a).Status != readyCondition(b).Status ||
+			!equality.Semantic.DeepEqual(&a.Spec, &b.Spec) || !equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
+	}
+	return before.GetResourceVersion() != after.GetResourceVersion()
+}
+
+func readyCondition(node *corev1.Node) corev1.NodeCondition {
+	ready, _ := lo.Find(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	return ready
+}

@@ -1,0 +1,108 @@
+package controllers
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// initialize lifts the startup taint once the node is all that was predicted. Until
+// then the planner counts on the prediction, so a slow node causes no second purchase.
+func (r requestReconciler) initialize(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
+	node, h, err := r.registeredNode(ctx, request)
+	if node == nil {
+		return h, err
+	}
+	if h := checkNode(&request.Spec, node); h != nil {
+		return h, nil
+	}
+	if h, err := r.checkDevices(ctx, request); h != nil || err != nil {
+		return h, err
+	}
+	before := node.DeepCopy()
+	node.Spec.Taints = withoutTaint(node.Spec.Taints, ccv1.TaintStartup)
+	if err := r.patch(ctx, before, node); err != nil {
+		return nil, err
+	}
+	// Ours goes before the others', since whatever removes those may not tolerate it.
+	if left := foreignTaints(node, simulator.NodeTaints(&request.Spec)); left != "" {
+		return waiting(ccv1.ReasonWaitingForNode, "the node still has the startup taint "+left), nil
+	}
+	return nil, nil
+}
+
+func checkNode(order *ccv1.NodeRequestSpec, node *corev1.Node) *halt {
+	if ready := readyCondition(node); ready.Status != corev1.ConditionTrue {
+		return waiting(ccv1.ReasonWaitingForNode, strings.TrimSpace("the node is not Ready. "+ready.Message))
+	}
+	for _, name := range slices.Sorted(maps.Keys(order.Machine.Allocatable)) {
+		if promised, has := order.Machine.Allocatable[name], node.Status.Allocatable[name]; has.IsZero() && !promised.IsZero() {
+			return waiting(ccv1.ReasonWaitingForNode, fmt.Sprintf("the node has no allocatable %s; the pool says %s", name, &promised))
+		}
+	}
+	declared := append(simulator.NodeTaints(order), startupTaint)
+	declared = append(declared, lo.Map(order.Machine.StartupTaints, func(t ccv1.Taint, _ int) corev1.Taint { return t.Core() })...)
+	if unknown := foreignTaints(node, declared); unknown != "" {
+		return waiting(ccv1.ReasonWaitingForNode, fmt.Sprintf("the node has the taint %s; if that is to stay, add it to the pool's machine.taints", unknown))
+	}
+	return nil
+}
+
+// foreignTaints lists the taints that keep pods away and are not among the given ones.
+func foreignTaints(node *corev1.Node, known []corev1.Taint) string {
+	return strings.Join(lo.FilterMap(node.Spec.Taints, func(taint corev1.Taint, _ int) (string, bool) {
+		return taint.ToString(), taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(known, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	}), ", ")
+}
+
+func withoutTaint(taints []corev1.Taint, key string) []corev1.Taint {
+	return lo.Reject(taints, func(t corev1.Taint, _ int) bool { return t.Key == key })
+}
+
+func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
+	accelerator, name := request.Spec.Machine.Accelerator, request.Status.NodeName
+	if accelerator == nil {
+		return nil, nil
+	}
+	cards, err := r.cards(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	for _, card := range cards {
+		if found := card.Status.Card; found.ProductName != "" && found.Accelerator != string(accelerator.Type) {
+			return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s has a %s (%s); the pool says %s", name, found.ProductName, found.Accelerator, accelerator.Type)), nil
+		}
+		if applied := meta.FindStatusCondition(card.Status.Conditions, ccv1.ConditionModeApplied); applied != nil && applied.Status == metav1.ConditionFalse {
+			return waiting(ccv1.ReasonWaitingForDevices, applied.Message), nil
+		}
+	}
+	pool, err := find[ccv1.ComputePool](ctx, r.client, string(request.Spec.Pool))
+	if err != nil {
+		return nil, err
+	}
+	var published resourcev1.ResourceSliceList
+	if err := r.client.List(ctx, &published, client.MatchingFields{byNode: name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	template, err := simulator.Predict(name, &request.Spec, pool)
+	if err == nil {
+		err = dra.Verify(template.Slices, lo.ToSlicePtr(published.Items))
+	}
+	if err != nil {
+		return waiting(ccv1.ReasonWaitingForDevices, err.Error()+lo.Ternary(len(cards) == 0, ", and the node agent has reported no card", "")), nil //nolint:nilerr // It is what the request waits for.
+	}
+	return nil, nil
+}

@@ -1,0 +1,115 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: computeclass-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: computeclass-controller, namespace: computeclass-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: computeclass-controller}
+rules:
+# What the planner reads.
+- apiGroups: [""]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [list, watch]
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
+  verbs: [list, watch]
+- apiGroups: [computeclass.dev]
+  resources: [computeclasses, computepools, noderequests, physicalgpus]
+  verbs: [list, watch]
+# What the controllers change. Pods are not among it.
+- apiGroups: [computeclass.dev]
+  resources: [computeclasses/status, computepools, computepools/status, noderequests/status]
+  verbs: [patch]
+- apiGroups: [computeclass.dev]
+  resources: [noderequests]
+  verbs: [create, patch, delete]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch, delete]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaimtemplates]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: computeclass-controller}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-controller}
+subjects:
+- {kind: ServiceAccount, name: computeclass-controller, namespace: computeclass-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: computeclass-leader-election, namespace: computeclass-system}
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, create, update]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: computeclass-leader-election, namespace: computeclass-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: computeclass-leader-election}
+subjects:
+- {kind: ServiceAccount, name: computeclass-controller, namespace: computeclass-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: computeclass-agent, namespace: computeclass-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: computeclass-agent}
+rules:
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims]
+  verbs: [get]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [list, watch, create, update, delete]
+- apiGroups: [computeclass.dev]
+  resources: [noderequests]
+  verbs: [list, watch]
+- apiGroups: [computeclass.dev]
+  resources: [physicalgpus]
+  verbs: [get, create, update]
+- apiGroups: [computeclass.dev]
+  resources: [physicalgpus/status]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: computeclass-agent}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-agent}
+subjects:
+- {kind: ServiceAccount, name: computeclass-agent, namespace: computeclass-system}
+---
+# For an external provider. Bind it to the provider's own account.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: computeclass-provider}
+rules:
+- apiGroups: [computeclass.dev]
+  resources: [noderequests]
+  verbs: [get, list, watch, patch]
+- apiGroups: [computeclass.dev]
+  resources: [noderequests/status]
+  verbs: [patch]

@@ -1,0 +1,36 @@
+// Package daemon is the start-up that the controller and the agent share.
+package daemon
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+	ctrl "sigs.k8s.io/controller-runtime"
+)
+
+// Main parses the flags, among them --kubeconfig and -v, and runs until a signal or an error.
+func Main(run func(context.Context, *rest.Config) error) {
+	logging := textlogger.NewConfig()
+	logging.AddFlags(flag.CommandLine)
+	flag.Parse()
+	logger := textlogger.NewLogger(logging)
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+
+	config, err := ctrl.GetConfig()
+	if flag.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	}
+	if err == nil {
+		err = run(ctrl.SetupSignalHandler(), config)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
