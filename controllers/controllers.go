@@ -21,7 +21,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend"
 	"github.com/computeclass/computeclass/backend/external"
-	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/kube"
 )
 
 // Options are the controllers' settings.
@@ -49,7 +49,7 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 	if options.Cooldown < time.Second || options.MaxCooldown < options.Cooldown {
 		return nil, errors.New("the cooldown must be at least 1s, and no longer than its maximum")
 	}
-	managerOptions.Scheme = cluster.Scheme()
+	managerOptions.Scheme = kube.Scheme()
 	managerOptions.Cache.DefaultTransform = cache.TransformStripManagedFields()
 	// Without this the decider could miss its own requests and buy twice, and admission
 	// could miss its own verdicts and pass a limit.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/manifest"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -61,7 +62,7 @@ func (w *world) readCluster(ctx context.Context) (*simulator.Snapshot, error) {
 		return nil, err
 	}
 	config.QPS = -1 // A dozen lists need no pacing.
-	c, err := client.New(config, client.Options{Scheme: cluster.Scheme()})
+	c, err := client.New(config, client.Options{Scheme: kube.Scheme()})
 	if err != nil {
 		return nil, err
 	}

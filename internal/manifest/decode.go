@@ -23,12 +23,12 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/suggest"
 )
 
 var scheme = func() *runtime.Scheme {
-	s := cluster.Scheme()
+	s := kube.Scheme()
 	utilruntime.Must(drav1beta1.AddToScheme(s))
 	utilruntime.Must(drav1beta2.AddToScheme(s))
 	return s

@@ -1,0 +1,18 @@
+// Package kube holds the scheme that every program of the project uses.
+package kube
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// Scheme returns a scheme with Kubernetes' types and ours.
+func Scheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(ccv1.AddToScheme(scheme))
+	return scheme
+}
