@@ -1,0 +1,88 @@
+SHELL := bash
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+BIN := $(CURDIR)/bin
+MODULES := . e2e
+# More flags for go test, such as -race or -run.
+TESTFLAGS ?=
+
+# go-nvml binds functions that NVIDIA's header marks as deprecated.
+export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the CLI, the controller and the agent into bin/
+	@go mod download
+	@hack/build.sh . $(BIN)/ ./cmd/...
+
+.PHONY: demo
+demo: sandbox-programs ## Watch pods get a GPU node from zero, on a real control plane
+	@bin/sandbox demo
+
+.PHONY: sandbox
+sandbox: sandbox-programs ## Keep that cluster up for your own kubectl, until Ctrl-C
+	@exec bin/sandbox up
+
+.PHONY: test
+test: first-build-notice unit e2e ## Run all tests
+
+.PHONY: unit
+unit: ## Run the tests that need no control plane
+	go test $(TESTFLAGS) ./...
+
+.PHONY: e2e
+e2e: sandbox-programs ## Run the tests in the sandbox
+	cd e2e && go test -count=1 -timeout=30m $(TESTFLAGS) ./...
+
+.PHONY: bench
+bench: ## Run the benchmarks
+	go test -run='^$$' -bench=. -benchmem ./simulator/...
+
+.PHONY: generate
+generate: $(BIN)/controller-gen ## Write the CRDs and the deep-copy code
+	rm -f api/crds/*.yaml
+	$(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=api/crds
+
+.PHONY: verify
+verify: vet lint verify-generated ## Run go vet, golangci-lint and the check of generated files
+
+.PHONY: vet
+vet:
+	@for module in $(MODULES); do echo "go vet in $$module"; (cd $$module && go vet ./...) || exit; done
+
+.PHONY: lint
+lint: $(BIN)/golangci-lint
+	@for module in $(MODULES); do echo "golangci-lint in $$module"; (cd $$module && $(BIN)/golangci-lint run ./...) || exit; done
+
+.PHONY: verify-generated
+verify-generated: $(BIN)/controller-gen
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
+	  $(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=$$fresh/crds output:object:dir=$$fresh && \
+	  diff -u api/v1/zz_generated.deepcopy.go $$fresh/zz_generated.deepcopy.go && diff -ru -x '*.go' api/crds $$fresh/crds || \
+	  { echo "Generated files are out of date: run make generate." >&2; exit 1; }
+	@for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
+	@echo "Generated files and go.mod files are current."
+
+.PHONY: clean
+clean: ## Remove bin/
+	rm -rf $(BIN)
+
+.PHONY: first-build-notice
+first-build-notice:
+	@test -x $(BIN)/controlplane || echo "The first run builds etcd and Kubernetes from source. That takes about 10 minutes on 2 cores; later runs start in seconds."
+
+# Kubernetes reads its own version from what the linker gives it.
+.PHONY: sandbox-programs
+sandbox-programs: first-build-notice build
+	@cd e2e && go mod download
+	@LDFLAGS="-s -w -X k8s.io/component-base/version.gitVersion=$$(cd e2e && go list -m -f '{{.Version}}' k8s.io/kubernetes)" \
+	  hack/build.sh e2e $(BIN)/ ./cmd/...
+
+# Each tool is pinned in a module of its own, so that none changes another's dependencies.
+$(BIN)/controller-gen $(BIN)/golangci-lint: $(BIN)/%: tools/%/go.mod
+	@hack/build.sh tools/$* $@ tool
+	@touch $@

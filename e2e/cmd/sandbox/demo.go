@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/sandbox"
+)
+
+// What examples/ must lead to: ten pods, at seven to a card.
+const (
+	spotPool, nextPool  ccv1.LabelValue = "h100-spot", "h100"
+	workload                            = "embedder"
+	wantPods, wantNodes                 = 10, 2
+)
+
+func demo(box *sandbox.Sandbox) error {
+	ctx, cancel := context.WithTimeout(box.Context(), 3*time.Minute)
+	defer cancel()
+	fmt.Printf("Applying examples/: %d pods of class inference, no nodes, and no spot capacity left.\n\n", wantPods)
+	t, err := startTimeline(box)
+	if err != nil {
+		return err
+	}
+	if err := applyExamples(ctx, box); err != nil {
+		return err
+	}
+	if err := waitFor(ctx, "the pods to run", func() bool { return len(only(t.history(), running)) == wantPods }); err != nil {
+		return err
+	}
+
+	fmt.Printf("\nDeleting the Deployment.\n\n")
+	if err := box.Client.Delete(ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: workload}}); err != nil {
+		return err
+	}
+	if err := waitFor(ctx, "the cluster to return to zero", func() bool {
+		return atZero(ctx, box) && len(only(t.history(), released)) == len(box.Cloud.Launched())
+	}); err != nil {
+		return err
+	}
+	if err := verify(t.history(), box.Cloud.Launched()); err != nil {
+		return err
+	}
+	fmt.Printf("\nBack to zero. Spot was sold out, so %d pods ran on MIG instances of %d on-demand nodes.\n", wantPods, wantNodes)
+	return nil
+}
+
+func applyExamples(ctx context.Context, box *sandbox.Sandbox) error {
+	var objects []*unstructured.Unstructured
+	for _, file := range []string{"pools", "class", "workload"} {
+		decoded, err := sandbox.DecodeFile("examples/" + file + ".yaml")
+		if err != nil {
+			return err
+		}
+		objects = append(objects, decoded...)
+	}
+	for _, object := range objects {
+		if object.GetKind() == "ComputePool" {
+			object.SetAnnotations(map[string]string{
+				sandbox.AnnotationBootDelay: "3s",
+				sandbox.AnnotationStock:     lo.Ternary(object.GetName() == string(spotPool), "0", "100"),
+			})
+		}
+	}
+	return box.Create(ctx, objects)
+}
+
+func waitFor(ctx context.Context, what string, done func() bool) error {
+	if wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil }) != nil {
+		return fmt.Errorf("waiting for %s: %w", what, context.Cause(ctx))
+	}
+	return nil
+}
+
+func atZero(ctx context.Context, box *sandbox.Sandbox) bool {
+	return box.Cloud.Running() == 0 && lo.EveryBy([]client.ObjectList{&corev1.NodeList{}, &ccv1.NodeRequestList{}, &ccv1.PhysicalGPUList{}}, func(list client.ObjectList) bool {
+		return box.Client.List(ctx, list) == nil && meta.LenList(list) == 0
+	})
+}
+
+func only(history []entry, k kind) []entry {
+	return lo.Filter(history, func(e entry, _ int) bool { return e.kind == k })
+}
+
+// verify checks that the story happened, in order, and that nothing else was bought.
+func verify(history []entry, launched []*ccv1.NodeRequestSpec) error {
+	rest := history
+	for _, step := range []entry{
+		{kind: pending}, {kind: ordered, pool: spotPool}, {kind: soldOut, pool: spotPool}, {kind: ordered, pool: nextPool},
+		{kind: partitioned}, {kind: running}, {kind: released, pool: nextPool},
+	} {
+		i := slices.IndexFunc(rest, func(e entry) bool { return e.kind == step.kind && e.pool == step.pool })
+		if i < 0 {
+			return fmt.Errorf("the timeline lacks %q in its place", strings.TrimSpace(fmt.Sprint(step.pool, " ", step.kind)))
+		}
+		rest = rest[i+1:]
+	}
+	if len(launched) != wantNodes || !lo.EveryBy(launched, func(order *ccv1.NodeRequestSpec) bool { return order.Pool == nextPool }) {
+		return fmt.Errorf("%d machines were started, where %d of pool %s suffice", len(launched), wantNodes, nextPool)
+	}
+	instances := lo.UniqBy(lo.Filter(only(history, running), func(e entry, _ int) bool { return strings.Contains(e.detail, "(MIG-") }), func(e entry) string { return e.detail })
+	if len(instances) != wantPods {
+		return fmt.Errorf("%d pods had a MIG instance of their own, not %d", len(instances), wantPods)
+	}
+	return nil
+}

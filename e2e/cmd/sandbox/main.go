@@ -1,0 +1,66 @@
+// Command sandbox runs the demo, or keeps a sandbox up for a person's own kubectl.
+// Run it through make, which builds what it starts.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/computeclass/computeclass/e2e/sandbox"
+)
+
+func main() {
+	commands := map[string]func(*sandbox.Sandbox) error{"demo": demo, "up": stayUp}
+	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage, from the checkout: sandbox demo|up")
+		os.Exit(2)
+	}
+	if err := run(os.Args[1], commands[os.Args[1]]); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(name string, command func(*sandbox.Sandbox) error) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	fmt.Println("Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and computeclass-controller...")
+	began, logs := time.Now(), filepath.Join("bin", "logs", name)
+	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs})
+	if err != nil {
+		return err
+	}
+	defer box.Stop()
+	fmt.Printf("Kubernetes %s is up after %.1fs. Logs are in %s.\n\n", box.KubernetesVersion, time.Since(began).Seconds(), logs)
+	return command(box)
+}
+
+func stayUp(box *sandbox.Sandbox) error {
+	fmt.Printf(`In another terminal:
+
+  export KUBECONFIG=%s
+  kubectl apply -f examples/
+  kubectl get computeclass-all,nodes,pods
+  bin/computeclass plan
+  kubectl annotate computepool h100-spot %s=0    # sell spot out
+
+Ctrl-C stops the sandbox and removes its files.
+
+`, box.Kubeconfig, sandbox.AnnotationStock)
+	ctx := box.Context()
+	if _, err := startTimeline(box); err != nil {
+		return err
+	}
+	<-ctx.Done()
+	if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+		return cause
+	}
+	fmt.Println("\nStopping.")
+	return nil
+}

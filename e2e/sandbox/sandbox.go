@@ -1,0 +1,173 @@
+// Package sandbox runs the product on a real Kubernetes control plane, with no root,
+// containers or cloud. etcd, kube-apiserver, kube-scheduler, kube-controller-manager, our
+// controller and our agents are real processes. The cloud, the kubelets and the cards are pretended.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/computeclass/computeclass/internal/kube"
+)
+
+// Options configure a sandbox.
+type Options struct {
+	// Root is the checkout, with the programs in bin/.
+	Root string
+	// LogDir receives a log for each process. It is emptied first, and kept afterwards.
+	LogDir string
+	// ControllerArgs are more flags for the controller.
+	ControllerArgs []string
+}
+
+// Sandbox is a running cluster. A process can have one.
+type Sandbox struct {
+	// Config, Kubeconfig and Client are an administrator's. The client has no cache.
+	Config     *rest.Config
+	Kubeconfig string
+	Client     client.WithWatch
+	// Informers deliver events.
+	Informers         cache.Informers
+	Cloud             *Cloud
+	KubernetesVersion string
+	LogDir            string
+
+	root, dir      string
+	controllerArgs []string
+	webhookPort    int
+	controlPlane   []*process
+	controller     *process
+	log            *os.File
+
+	// life ends when a part of the sandbox fails, or at Stop.
+	life      context.Context //nolint:containedctx // It is the sandbox's lifetime.
+	fail      context.CancelCauseFunc
+	pretended chan struct{}
+}
+
+// Start returns once pods can be created. If it fails, nothing is left running.
+func Start(ctx context.Context, options Options) (*Sandbox, error) {
+	s := &Sandbox{controllerArgs: options.ControllerArgs}
+	s.life, s.fail = context.WithCancelCause(ctx)
+	if err := s.boot(s.life, options); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sandbox) boot(ctx context.Context, options Options) error {
+	if err := s.prepareFolders(options); err != nil {
+		return err
+	}
+	if err := s.startControlPlane(ctx); err != nil {
+		return err
+	}
+	scheme := kube.Scheme()
+	err := apiextensionsv1.AddToScheme(scheme)
+	if err == nil {
+		s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme})
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.install(ctx); err != nil {
+		return err
+	}
+	if err := s.startControllers(); err != nil {
+		return err
+	}
+	if err := s.startPretending(ctx); err != nil {
+		return err
+	}
+	return s.StartController(ctx)
+}
+
+func (s *Sandbox) prepareFolders(options Options) error {
+	root, rootErr := filepath.Abs(options.Root)
+	logs, logsErr := filepath.Abs(options.LogDir)
+	// A socket's path may have only about 100 bytes, and the agents' are in here.
+	base := os.TempDir()
+	if len(base) > 20 {
+		base = "/tmp"
+	}
+	dir, dirErr := os.MkdirTemp(base, "ccbox")
+	s.root, s.LogDir, s.dir = root, logs, dir
+	if err := errors.Join(rootErr, logsErr, dirErr); err != nil {
+		return err
+	}
+	old, _ := filepath.Glob(filepath.Join(logs, "*.log"))
+	for _, path := range old {
+		_ = os.Remove(path) // At worst it is appended to.
+	}
+	err := os.MkdirAll(logs, 0o750)
+	if err == nil {
+		s.log, err = os.Create(filepath.Join(logs, "sandbox.log"))
+	}
+	if err != nil {
+		return err
+	}
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(s.log)))
+	ctrl.SetLogger(logger)
+	klog.SetLogger(logger)
+	return nil
+}
+
+func (s *Sandbox) startPretending(ctx context.Context) error {
+	mgr, err := ctrl.NewManager(s.Config, ctrl.Options{Scheme: s.Client.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}})
+	if err != nil {
+		return err
+	}
+	if s.Cloud, err = newCloud(ctx, s); err != nil {
+		return err
+	}
+	if err := errors.Join(s.Cloud.register(mgr), (&kubelet{sandbox: s}).register(mgr)); err != nil {
+		return err
+	}
+	s.Informers, s.pretended = mgr.GetCache(), make(chan struct{})
+	go func() {
+		defer close(s.pretended)
+		if err := mgr.Start(ctx); err != nil {
+			s.fail(fmt.Errorf("the pretend cloud stopped: %w", err))
+		}
+	}()
+	return nil
+}
+
+// Context ends, with the cause, when a part of the sandbox fails.
+func (s *Sandbox) Context() context.Context { return s.life }
+
+// Stop ends every process, and removes all files but the logs.
+func (s *Sandbox) Stop() {
+	s.fail(nil)
+	if s.pretended != nil {
+		<-s.pretended
+		s.Cloud.machinery.Wait()
+	}
+	// Nothing here has state worth a graceful end.
+	if s.controller != nil {
+		s.controller.stop(syscall.SIGKILL)
+	}
+	for _, p := range slices.Backward(s.controlPlane) {
+		p.stop(syscall.SIGKILL)
+	}
+	if s.dir != "" {
+		if err := os.RemoveAll(s.dir); err != nil {
+			fmt.Fprintln(os.Stderr, "sandbox:", err)
+		}
+	}
+}
