@@ -92,7 +92,7 @@ func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
 		for _, class := range claim.DeviceClasses() {
 			if !lo.HasKey(p.DeviceClasses, class) {
 				return podClaims{problem: refusef(ccv1.ReasonDeviceClassNotFound, "claim %q asks for DeviceClass %q, which does not exist%s",
-					entry.Name, class, suggest.DidYouMean(class, lo.Keys(p.DeviceClasses)))}
+					entry.Name, class, suggest.Among(class, p.DeviceClasses))}
 			}
 		}
 	}
@@ -129,6 +129,7 @@ func (p *planner) findClaim(pod *corev1.Pod, entry corev1.PodResourceClaim) (*re
 
 func notFound(reason ccv1.Reason, kind, namespace, name string, known []types.NamespacedName) *Refusal {
 	neighbours := lo.FilterMap(known, func(n types.NamespacedName, _ int) (string, bool) { return n.Name, n.Namespace == namespace })
+	slices.Sort(neighbours)
 	return refusef(reason, "there is no %s %q in namespace %s%s", kind, name, namespace, suggest.DidYouMean(name, neighbours))
 }
 

@@ -51,7 +51,7 @@ func (p *planner) explain(s *shape) (*Refusal, []Attempt) {
 
 func (p *planner) checkClassFor(name, namespace string) *Refusal {
 	if _, ok := p.Classes[name]; !ok {
-		return refusef(ccv1.ReasonClassNotFound, "there is no ComputeClass %q%s", name, suggest.DidYouMean(name, lo.Keys(p.Classes)))
+		return refusef(ccv1.ReasonClassNotFound, "there is no ComputeClass %q%s", name, suggest.Among(name, p.Classes))
 	}
 	if why := p.forbids(name, namespace); why != nil {
 		return why()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -54,6 +55,8 @@ var relevant = func() map[string]schema.GroupVersion {
 	return kinds
 }()
 
+const gkeGroup = "cloud.google.com"
+
 // item is an object and where it was written.
 type item struct {
 	client.Object
@@ -86,7 +89,8 @@ func (l *loader) decode(d document, defaults metav1.TypeMeta) {
 		return
 	}
 	origin := d.place + ": " + h.describe()
-	if isList(h.Kind) && lo.HasKey(fieldsOf(d.json), "items") {
+	if h.Kind == "List" || lo.HasKey(relevant, strings.TrimSuffix(h.Kind, "List")) && isList(h.Kind) {
+		l.fail(origin, badFields(d.json, reflect.TypeFor[metav1.List](), "")...)
 		for i, raw := range h.Items {
 			kind := strings.TrimSuffix(h.Kind, "List")
 			l.decode(document{fmt.Sprintf("%s, items[%d]", d.place, i), raw}, metav1.TypeMeta{APIVersion: lo.Ternary(kind == "", "", h.APIVersion), Kind: kind})
@@ -115,7 +119,7 @@ func isList(kind string) bool { return strings.HasSuffix(kind, "List") }
 func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, wanted bool, err error) {
 	if t.APIVersion == "" || t.Kind == "" {
 		missing := lo.Ternary(t.Kind == "", "kind", "apiVersion")
-		if near, ok := suggest.Nearest(missing, lo.Without(lo.Keys(fieldsOf(data)), missing)); ok {
+		if near, ok := suggest.Nearest(missing, lo.Without(slices.Sorted(maps.Keys(fieldsOf(data))), missing)); ok {
 			return gvk, false, fmt.Errorf("%s: unknown field (did you mean %q?)", near, missing)
 		}
 		return gvk, false, fmt.Errorf("%s: required", missing)
@@ -129,7 +133,8 @@ func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, want
 	switch {
 	case isRelevant && (version == home || version.Group == resourcev1.GroupName && scheme.Recognizes(gvk)):
 		return gvk, true, nil
-	case isRelevant && !isForeign(version, home):
+	// Only GKE has a kind named like one of ours that users may keep in the same files.
+	case isRelevant && (!isForeign(version, home) || home == ccv1.GroupVersion && version.Group != gkeGroup):
 		return gvk, false, fmt.Errorf("apiVersion: there is no %s in %q (did you mean %q?)", t.Kind, t.APIVersion, home)
 	case isRelevant || scheme.Recognizes(gvk):
 		return gvk, false, nil
@@ -153,7 +158,7 @@ func unknownKind(gvk schema.GroupVersionKind) error {
 		ours := slices.Sorted(slices.Values(lo.Keys(lo.PickByValues(relevant, []schema.GroupVersion{ccv1.GroupVersion}))))
 		return fmt.Errorf("kind: unknown kind %q%s", gvk.Kind, suggest.Choices(gvk.Kind, ours))
 	}
-	return fmt.Errorf("kind: unknown kind %q in %s%s", gvk.Kind, gvk.GroupVersion(), suggest.DidYouMean(gvk.Kind, lo.Keys(scheme.KnownTypes(gvk.GroupVersion()))))
+	return fmt.Errorf("kind: unknown kind %q in %s%s", gvk.Kind, gvk.GroupVersion(), suggest.Among(gvk.Kind, scheme.KnownTypes(gvk.GroupVersion())))
 }
 
 func decodeObject(gvk schema.GroupVersionKind, data []byte) (client.Object, []error) {

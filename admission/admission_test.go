@@ -1,0 +1,167 @@
+package admission
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"sigs.k8s.io/yaml"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/fixture"
+)
+
+var (
+	plain       = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "red"}}
+	withDefault = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "red", Labels: map[string]string{ccv1.LabelDefaultClass: "default"}}}
+)
+
+const selector = "nodeSelector: {computeclass.dev/class: chosen}"
+
+func parse(t *testing.T, body string) *corev1.Pod {
+	t.Helper()
+	pod := &corev1.Pod{}
+	require.NoError(t, yaml.UnmarshalStrict([]byte("{"+body+"}"), pod))
+	return pod
+}
+
+// mutate also asserts that a second call changes nothing.
+func mutate(t *testing.T, body string, namespace *corev1.Namespace) *corev1.Pod {
+	t.Helper()
+	pod := parse(t, body)
+	_, err := Mutate(pod, namespace)
+	require.NoError(t, err)
+	again := pod.DeepCopy()
+	_, err = Mutate(again, namespace)
+	require.NoError(t, err)
+	require.Equal(t, pod, again)
+	return pod
+}
+
+func TestClassAndTolerations(t *testing.T) {
+	const label = "labels: {computeclass.dev/class: labelled}"
+	for name, c := range map[string]struct {
+		pod  string
+		want []string
+	}{
+		"selector":            {"spec: {" + selector + "}", []string{"chosen"}},
+		"affinity":            {"spec: {" + fixture.NodeAffinity(ccv1.LabelClass, "In", "a, b") + "}", []string{"a", "b"}},
+		"label":               {"metadata: {" + label + "}", []string{"labelled"}},
+		"selector over label": {"metadata: {" + label + "}, spec: {" + selector + "}", []string{"chosen"}},
+		"default":             {"", []string{"default"}},
+		"opted out":           {"spec: {" + fixture.NodeAffinity(ccv1.LabelClass, "DoesNotExist", "") + "}", nil},
+		"DaemonSet":           {"metadata: {ownerReferences: [{kind: DaemonSet, controller: true}]}", nil},
+		"mirror":              {"metadata: {annotations: {kubernetes.io/config.mirror: x}}", nil},
+		"bound":               {"spec: {nodeName: node}", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := mutate(t, c.pod, withDefault)
+			if c.want == nil {
+				assert.Equal(t, parse(t, c.pod), pod)
+				return
+			}
+			assert.Equal(t, c.want, Classes(pod))
+			assert.Equal(t, c.want, lo.Map(pod.Spec.Tolerations, func(t corev1.Toleration, _ int) string { return t.Value }))
+		})
+	}
+}
+
+func TestAPodWithoutAClassKeepsItsGPUs(t *testing.T) {
+	body := "spec: {" + fixture.GPUs(1) + "}"
+	assert.Equal(t, parse(t, body), mutate(t, body, plain))
+}
+
+func TestAnIgnoredLabelIsMentioned(t *testing.T) {
+	warnings, err := Mutate(parse(t, "metadata: {labels: {computeclass.dev/class: other}}, spec: {"+selector+"}"), plain)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"the label computeclass.dev/class=other is ignored, because the pod selects chosen"}, warnings)
+}
+
+func TestTenancyKeepsThePodsOwnAffinity(t *testing.T) {
+	pod := mutate(t, "spec: {"+selector+", "+fixture.NodeAffinity("disk", "In", "ssd")+"}", plain)
+	for _, c := range []struct {
+		disk, tenant string
+		want         bool
+	}{{"ssd", "", true}, {"ssd", "red", true}, {"ssd", "blue", false}, {"hdd", "", false}, {"hdd", "red", false}} {
+		node := &corev1.Node{}
+		node.Labels = lo.OmitByValues(map[string]string{ccv1.LabelClass: "chosen", "disk": c.disk, ccv1.LabelTenant: c.tenant}, []string{""})
+		got, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, got, "%+v", c)
+	}
+}
+
+func TestGPUsBecomeClaims(t *testing.T) {
+	container := func(name string, gpus int) string {
+		return fmt.Sprintf("{name: %s, restartPolicy: %s, resources: {limits: {nvidia.com/gpu: %d}, requests: {nvidia.com/gpu: %[3]d}}}", name, lo.Ternary(name == "sidecar", "Always", "null"), gpus)
+	}
+	for name, c := range map[string]struct{ spec, want string }{
+		"one":  {"containers: [" + container("a", 1) + "]", "[a: computeclass-gpu]"},
+		"many": {"containers: [" + container("a", 4) + "]", "[a: computeclass-whole-gpu-4]"},
+		"none": {"containers: [" + container("a", 0) + "]", "[]"},
+		"each container has its own": {
+			"containers: [" + container("a", 1) + ", " + container("b", 2) + "]", "[a: computeclass-gpu b: computeclass-whole-gpu-2]",
+		},
+		"an init container reuses": {
+			"initContainers: [" + container("init", 1) + "], containers: [" + container("a", 1) + "]", "[init a: computeclass-gpu]",
+		},
+		"an init container needs more": {
+			"initContainers: [" + container("init", 3) + "], containers: [" + container("a", 1) + "]", "[init a: computeclass-whole-gpu-1 init: computeclass-whole-gpu-2]",
+		},
+		"a sidecar's are not reused": {
+			"initContainers: [" + container("sidecar", 1) + ", " + container("init", 1) + "]", "[sidecar: computeclass-gpu init: computeclass-gpu]",
+		},
+		"the name is taken": {
+			"resourceClaims: [{name: gpu, resourceClaimTemplateName: own}], containers: [" + container("a", 1) + "]", "[: own a: computeclass-gpu]",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := mutate(t, "spec: {"+selector+", "+c.spec+"}", plain)
+			containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+			got := lo.Map(pod.Spec.ResourceClaims, func(claim corev1.PodResourceClaim, _ int) string {
+				users := lo.FilterMap(containers, func(c corev1.Container, _ int) (string, bool) {
+					return c.Name, slices.Contains(c.Resources.Claims, corev1.ResourceClaim{Name: claim.Name})
+				})
+				return strings.Join(users, " ") + ": " + *claim.ResourceClaimTemplateName
+			})
+			assert.Equal(t, c.want, fmt.Sprint(got))
+			for _, c := range containers {
+				assert.True(t, c.Resources.Requests.Name(ResourceGPU, "").IsZero() && c.Resources.Limits.Name(ResourceGPU, "").IsZero(), c.Name)
+			}
+		})
+	}
+}
+
+func TestTheOriginalIsKept(t *testing.T) {
+	pod := mutate(t, "spec: {"+selector+", "+fixture.GPUs(2)+"}", plain)
+	assert.JSONEq(t, `{"main": {"nvidia.com/gpu": 2}}`, pod.Annotations[ccv1.AnnotationOriginalResources])
+}
+
+func TestBadCountsAreRefused(t *testing.T) {
+	for resources, want := range map[string]string{
+		"limits: {nvidia.com/gpu: 500m}":                             "whole number",
+		"limits: {nvidia.com/gpu: 33}":                               "from 0 to 32",
+		"limits: {nvidia.com/gpu: -1}":                               "from 0 to 32",
+		"limits: {nvidia.com/gpu: 2}, requests: {nvidia.com/gpu: 1}": "must equal the limit",
+	} {
+		_, err := Mutate(parse(t, "spec: {"+selector+", containers: [{name: a, resources: {"+resources+"}}]}"), plain)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestClaimTemplateKnowsOnlyItsOwnNames(t *testing.T) {
+	template, ok := ClaimTemplate("red", "computeclass-whole-gpu-8")
+	require.True(t, ok)
+	assert.EqualValues(t, 8, template.Spec.Spec.Devices.Requests[0].Exactly.Count)
+	for _, name := range []string{"", "8", "computeclass-whole-gpu-0", "computeclass-whole-gpu-08", "computeclass-whole-gpu-33"} {
+		_, ok := ClaimTemplate("red", name)
+		assert.False(t, ok, name)
+	}
+}

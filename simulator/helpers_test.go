@@ -1,0 +1,106 @@
+package simulator_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+type (
+	nodes   = map[string]int
+	reasons = map[ccv1.Reason]int
+)
+
+const (
+	host = corev1.LabelHostname
+	zone = corev1.LabelTopologyZone
+)
+
+var now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+func load(tb testing.TB, documents ...string) *simulator.Snapshot {
+	tb.Helper()
+	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(Join(documents...))})
+	require.NoError(tb, err)
+	return snapshot
+}
+
+func plan(tb testing.TB, snapshot *simulator.Snapshot, unavailable ...string) *simulator.Plan {
+	tb.Helper()
+	result, err := simulator.NewPlan(tb.Context(), snapshot, simulator.Options{Now: now, Unavailable: unavailable})
+	require.NoError(tb, err)
+	return result
+}
+
+// check also asserts that, with the plan's nodes on their way, nothing more is bought.
+func check(t *testing.T, s Scenario) *simulator.Plan {
+	t.Helper()
+	snapshot := load(t, s.Manifests)
+	got := plan(t, snapshot, s.Unavailable...)
+	assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), Count(got.Orders))
+	assert.Len(t, got.Placed, s.Placed)
+	assert.Equal(t, lo.CoalesceMapOrEmpty(s.Unplaced), lo.CountValuesBy(got.Unplaced, func(u simulator.Unplaced) ccv1.Reason { return u.Reason }))
+
+	request(snapshot, got.Orders...)
+	again := plan(t, snapshot, s.Unavailable...)
+	assert.Empty(t, again.Orders, "planning again buys more")
+	assert.Len(t, again.Placed, s.Placed)
+	return got
+}
+
+// request adds a NodeRequest for each order, as the decider does.
+func request(snapshot *simulator.Snapshot, orders ...*ccv1.NodeRequestSpec) []*ccv1.NodeRequest {
+	return lo.Map(orders, func(order *ccv1.NodeRequestSpec, _ int) *ccv1.NodeRequest {
+		r := &ccv1.NodeRequest{Spec: *order}
+		r.Spec.Sequence = int64(len(snapshot.Requests) + 1)
+		r.Name = fmt.Sprintf("%s-%d", order.Pool, r.Spec.Sequence)
+		snapshot.Add(r)
+		return r
+	})
+}
+
+// running adds a ready node of the class "gpu", from the first pool of a priority. It has its request's name.
+func running(tb testing.TB, snapshot *simulator.Snapshot, priority, tenant string) *corev1.Node {
+	tb.Helper()
+	rung, ok := lo.Find(simulator.Ladder(snapshot.Classes["gpu"], snapshot.Pools), func(r simulator.Rung) bool { return r.Priority.Name == priority })
+	require.True(tb, ok)
+	r := request(snapshot, rung.Offerings[0].Order(tenant))[0]
+	r.Status = ccv1.NodeRequestStatus{NodeName: r.Name, Conditions: []metav1.Condition{{Type: ccv1.ConditionReady, Status: metav1.ConditionTrue}}}
+	template, err := simulator.Predict(r.Name, &r.Spec, nil)
+	require.NoError(tb, err)
+	template.Node.Labels[host] = r.Name
+	snapshot.Add(template.Node)
+	for _, slice := range template.Slices {
+		snapshot.Add(slice)
+	}
+	return template.Node
+}
+
+// bound returns a pod on a node.
+func bound(name, node, more string) string {
+	return Object("v1", "Pod", name, fmt.Sprintf("spec: {nodeName: %s, %s}, %s", node, Needs("cpu: 1"), more))
+}
+
+// allocated returns a claim that holds one device of a node.
+func allocated(name, node, device, metadata, status string) string {
+	return Object("resource.k8s.io/v1", "ResourceClaim", name, fmt.Sprintf(`metadata: {%s}, spec: {devices: {%s}}, status: {allocation: {
+		devices: {results: [{request: r0, driver: gpu.computeclass.dev, pool: %s, device: %s}]},
+		nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%[3]s]}]}]}}, %[5]s}`,
+		metadata, Requests(""), node, device, status))
+}
+
+func stages(p *simulator.Plan) []simulator.Stage {
+	return lo.Map(p.Placed, func(placed simulator.Placement, _ int) simulator.Stage { return placed.Stage })
+}
