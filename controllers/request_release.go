@@ -58,8 +58,11 @@ func (r requestReconciler) release(ctx context.Context, request *ccv1.NodeReques
 			return later, err
 		}
 	}
+	if err := r.removeFinalizers(ctx, request, ccv1.FinalizerRelease); err != nil {
+		return later, err
+	}
 	log.FromContext(ctx).Info("Released", "pool", request.Spec.Pool, "node", request.Status.NodeName)
-	return time.Time{}, r.removeFinalizers(ctx, request, ccv1.FinalizerRelease)
+	return time.Time{}, nil
 }
 
 func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest) error {

@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/samber/lo v1.53.0
+	github.com/stretchr/testify v1.12.1
 	go.etcd.io/etcd/server/v3 v3.7.0
 	k8s.io/component-base v0.37.2
 	k8s.io/dynamic-resource-allocation v0.37.2

@@ -1,0 +1,220 @@
+package controllers
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/tools/events"
+	clocktesting "k8s.io/utils/clock/testing"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/kube"
+	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// rig runs the reconcilers by hand, on a fake client and a fake clock. The test plays
+// the provider, the kubelet and the agent.
+type rig struct {
+	*env
+	t        *testing.T
+	time     *clocktesting.FakeClock
+	recorder *events.FakeRecorder
+	decider  *decider
+	// wake is how long the decider last asked to sleep.
+	wake time.Duration
+}
+
+func newRig(t *testing.T, documents ...string) *rig {
+	t.Helper()
+	r := &rig{t: t, time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)), recorder: events.NewFakeRecorder(1000)}
+	scheme := kube.Scheme()
+	builder := fake.NewClientBuilder().WithScheme(scheme).WithGlobalResourceVersionCounter().
+		WithStatusSubresource(&ccv1.ComputeClass{}, &ccv1.ComputePool{}, &ccv1.NodeRequest{}).
+		WithIndex(&corev1.Pod{}, byNode, indexOf(&corev1.Pod{}, byNode, func(p *corev1.Pod) string { return p.Spec.NodeName }).values).
+		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
+			o.SetUID(uuid.NewUUID())
+			o.SetCreationTimestamp(metav1.NewTime(r.time.Now()))
+			return c.Create(ctx, o, options...)
+		}})
+	for _, index := range indexes {
+		builder.WithIndex(index.object, index.field, index.values)
+	}
+	c := builder.Build()
+	r.env = &env{Options: Options{Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder}
+	r.decider = &decider{env: r.env, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))}
+
+	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})
+	require.NoError(t, err)
+	r.create(dra.DeviceClass())
+	for _, class := range snapshot.Classes {
+		r.create(class)
+	}
+	for _, pool := range snapshot.Pools {
+		r.create(pool)
+	}
+	for _, pod := range snapshot.Pods {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+		r.create(pod)
+	}
+	return r
+}
+
+func (r *rig) create(object client.Object) {
+	r.t.Helper()
+	require.NoError(r.t, r.client.Create(r.t.Context(), object))
+}
+
+func (r *rig) delete(object client.Object) {
+	r.t.Helper()
+	require.NoError(r.t, r.client.Delete(r.t.Context(), object))
+}
+
+// edit changes an object and its status.
+func edit[T client.Object](r *rig, object T, change func(T)) {
+	r.t.Helper()
+	change(object)
+	require.NoError(r.t, r.client.Update(r.t.Context(), object))
+	change(object)
+	require.NoError(r.t, client.IgnoreNotFound(r.client.Status().Update(r.t.Context(), object)))
+}
+
+func (r *rig) request(name string) *ccv1.NodeRequest {
+	return lo.Must(find[ccv1.NodeRequest](r.t.Context(), r.client, name))
+}
+
+func (r *rig) pool(name string) *ccv1.ComputePool {
+	return lo.Must(find[ccv1.ComputePool](r.t.Context(), r.client, name))
+}
+
+func (r *rig) class() *ccv1.ComputeClass {
+	return lo.Must(find[ccv1.ComputeClass](r.t.Context(), r.client, "gpu"))
+}
+
+func (r *rig) node(name string) *corev1.Node {
+	return lo.Must(find[corev1.Node](r.t.Context(), r.client, name))
+}
+
+func (r *rig) pod(name string) *corev1.Pod {
+	pod := &corev1.Pod{}
+	require.NoError(r.t, r.client.Get(r.t.Context(), client.ObjectKey{Namespace: "default", Name: name}, pod))
+	return pod
+}
+
+func (r *rig) names() []string {
+	return lo.Map(lo.Must(r.requests(r.t.Context())), func(request *ccv1.NodeRequest, _ int) string { return request.Name })
+}
+
+func (r *rig) taints(node string) []string {
+	return lo.Map(r.node(node).Spec.Taints, func(t corev1.Taint, _ int) string { return t.Key })
+}
+
+func ready(conditions []metav1.Condition) metav1.Condition {
+	return lo.FromPtr(meta.FindStatusCondition(conditions, ccv1.ConditionReady))
+}
+
+// revision counts writes, by making one.
+func (r *rig) revision() int {
+	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "marker-"}}
+	r.create(marker)
+	return lo.Must(strconv.Atoi(marker.ResourceVersion))
+}
+
+// settle lets time pass, and runs every reconciler until none writes anything.
+func (r *rig) settle(after time.Duration) {
+	r.t.Helper()
+	r.time.Step(after)
+	run := func(reconciler reconcile.Reconciler, name string) ctrl.Result {
+		result, err := reconciler.Reconcile(r.t.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+		require.NoError(r.t, err)
+		return result
+	}
+	for range 20 {
+		before, requests := r.revision(), r.names()
+		for _, name := range requests {
+			run(requestReconciler{r.env}, name)
+		}
+		var pools ccv1.ComputePoolList
+		require.NoError(r.t, r.client.List(r.t.Context(), &pools))
+		for _, pool := range pools.Items {
+			run(poolReconciler{r.env}, pool.Name)
+		}
+		run(classReconciler{r.env}, "gpu")
+		r.wake = run(r.decider, "").RequeueAfter
+		if r.revision() == before+1 && len(r.names()) == len(requests) {
+			return
+		}
+	}
+	require.Fail(r.t, "the reconcilers never come to rest")
+}
+
+func (r *rig) answer(name string, status ccv1.ExternalStatus) {
+	edit(r, r.request(name), func(request *ccv1.NodeRequest) {
+		if request.Status.External = &status; status.Refusal == nil {
+			controllerutil.AddFinalizer(request, ccv1.FinalizerMachine)
+		}
+	})
+	r.settle(0)
+}
+
+func (r *rig) refuse(name string) {
+	r.answer(name, ccv1.ExternalStatus{Refusal: &ccv1.Refusal{Reason: ccv1.ReasonStockout, Message: "none left"}})
+}
+
+// join launches a request's machine, and registers a node of the request's name.
+func (r *rig) join(name string, changes ...func(*corev1.Node)) {
+	r.answer(name, ccv1.ExternalStatus{ProviderID: "test://" + name})
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       corev1.NodeSpec{ProviderID: "test://" + name, Taints: []corev1.Taint{startupTaint}},
+		Status:     r.template(name).Node.Status,
+	}
+	for _, change := range changes {
+		change(node)
+	}
+	r.create(node)
+	r.settle(0)
+}
+
+func (r *rig) template(name string) *simulator.Template {
+	return lo.Must(simulator.Predict(name, &r.request(name).Spec, nil))
+}
+
+func (r *rig) publish(name string) {
+	for _, slice := range r.template(name).Slices {
+		r.create(slice)
+	}
+	r.settle(0)
+}
+
+// terminate plays the provider's part in a release.
+func (r *rig) terminate(name string) {
+	r.t.Helper()
+	require.True(r.t, r.request(name).Has(ccv1.ConditionDrained), "the provider may not terminate yet")
+	edit(r, r.request(name), func(request *ccv1.NodeRequest) { controllerutil.RemoveFinalizer(request, ccv1.FinalizerMachine) })
+	r.settle(0)
+}
+
+func (r *rig) bind(pod, node string) {
+	edit(r, r.pod(pod), func(p *corev1.Pod) { p.Spec.NodeName = node })
+	r.settle(0)
+}

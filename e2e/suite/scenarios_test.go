@@ -1,0 +1,38 @@
+package suite
+
+import (
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/sandbox"
+	"github.com/computeclass/computeclass/internal/fixture"
+)
+
+// TestScenarios holds the planner's answers against the real scheduler.
+func TestScenarios(t *testing.T) {
+	scenarios, err := fixture.Scenarios(root)
+	require.NoError(t, err)
+	for _, s := range scenarios {
+		t.Run(s.Name, func(t *testing.T) {
+			w := newWorld(t)
+			for _, pool := range s.Unavailable {
+				w.set(pool, sandbox.AnnotationStock, "0")
+			}
+			w.apply(s.Manifests).expectRunning(s.Placed)
+			// At rest, the planner wants nothing more, and has the same reasons as from files.
+			eventually(t, func(c *assert.CollectT) {
+				plan := planLive(t.Context(), c)
+				assert.Empty(c, plan.Nodes)
+				assert.Zero(c, plan.Placed)
+				assert.Equal(c, lo.CoalesceMapOrEmpty(s.Unplaced), lo.CountValuesBy(plan.Unplaced, func(u struct{ Reason ccv1.Reason }) ccv1.Reason { return u.Reason }))
+			})
+			w.expectRunning(s.Placed)
+			assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), w.launched())
+			assert.Len(t, list(t, &ccv1.NodeRequestList{}).Items, lo.Sum(lo.Values(s.Nodes)))
+		})
+	}
+}
