@@ -84,7 +84,7 @@ func (d *decider) applyIdleStep(ctx context.Context, request *ccv1.NodeRequest, 
 	}
 	changed := node.DeepCopy()
 	if changed.Spec.Taints = taints; step.taint != nil {
-		changed.Spec.Taints = append(taints, *step.taint)
+		changed.Spec.Taints = append(changed.Spec.Taints, *step.taint)
 	}
 	return d.patch(ctx, node, changed)
 }

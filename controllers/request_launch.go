@@ -33,7 +33,7 @@ func (r requestReconciler) admit(ctx context.Context, request *ccv1.NodeRequest)
 		return rejected(ccv1.ReasonTimedOut, "the deadline passed before the request was looked at"), nil
 	}
 	if _, err := simulator.Predict(request.Name, order, pool); err != nil {
-		return rejected(ccv1.ReasonInvalidMode, err.Error()), nil //nolint:nilerr // It is the request's verdict.
+		return rejected(ccv1.ReasonInvalidMode, err.Error()), nil
 	}
 	var ledger simulator.Ledger
 	for _, other := range all {

@@ -29,7 +29,7 @@ func TestTheTaintStaysUntilTheDevicesAreThere(t *testing.T) {
 	r.join("p-1", func(n *corev1.Node) { n.Spec.Taints = nil })
 	r.settle(14 * time.Minute)
 	assert.EqualValues(t, ccv1.ReasonWaitingForDevices, ready(r.request("p-1").Status.Conditions).Reason)
-	assert.Equal(t, []string{ccv1.LabelClass, ccv1.TaintStartup}, r.taints("p-1"))
+	assert.Equal(t, []string{ccv1.LabelClass, ccv1.TaintStartup}, r.taints())
 	assert.Equal(t, map[string]string{
 		ccv1.LabelClass: "gpu", ccv1.LabelPriority: "any", ccv1.LabelPool: "p", ccv1.LabelTenant: "default",
 		ccv1.LabelCapacityType: "OnDemand", ccv1.LabelAccelerator: "nvidia-l4",
@@ -38,7 +38,7 @@ func TestTheTaintStaysUntilTheDevicesAreThere(t *testing.T) {
 	r.publish("p-1")
 	r.settle(time.Hour)
 	assert.True(t, r.request("p-1").Has(ccv1.ConditionReady))
-	assert.Equal(t, []string{ccv1.LabelClass}, r.taints("p-1"))
+	assert.Equal(t, []string{ccv1.LabelClass}, r.taints())
 	assert.Equal(t, []string{"p-1"}, r.names())
 }
 
@@ -48,7 +48,7 @@ func TestOthersStartupTaintsGoAfterOurs(t *testing.T) {
 	r.join("p-1", func(n *corev1.Node) {
 		n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: "cni", Effect: corev1.TaintEffectNoSchedule})
 	})
-	assert.Equal(t, []string{"cni", ccv1.LabelClass}, r.taints("p-1"))
+	assert.Equal(t, []string{"cni", ccv1.LabelClass}, r.taints())
 	assert.True(t, r.request("p-1").Starting())
 
 	edit(r, r.node("p-1"), func(n *corev1.Node) { n.Spec.Taints = withoutTaint(n.Spec.Taints, "cni") })

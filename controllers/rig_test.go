@@ -124,8 +124,9 @@ func (r *rig) names() []string {
 	return lo.Map(lo.Must(r.requests(r.t.Context())), func(request *ccv1.NodeRequest, _ int) string { return request.Name })
 }
 
-func (r *rig) taints(node string) []string {
-	return lo.Map(r.node(node).Spec.Taints, func(t corev1.Taint, _ int) string { return t.Key })
+// taints returns the keys of those on the node p-1.
+func (r *rig) taints() []string {
+	return lo.Map(r.node("p-1").Spec.Taints, func(t corev1.Taint, _ int) string { return t.Key })
 }
 
 func ready(conditions []metav1.Condition) metav1.Condition {

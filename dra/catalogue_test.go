@@ -22,7 +22,7 @@ func card(t *testing.T, accelerator string) ccv1.Card {
 // The fake driver is built from the catalogue, so only figures from real machines can
 // show the catalogue to be wrong.
 func TestCatalogueAgainstRealMachines(t *testing.T) {
-	for _, real := range []struct {
+	for _, actual := range []struct {
 		accelerator, product, architecture string
 		memoryMiB                          int64
 		mig                                bool
@@ -35,14 +35,14 @@ func TestCatalogueAgainstRealMachines(t *testing.T) {
 		{"nvidia-h100-80gb", "NVIDIA H100 80GB HBM3", "Hopper", 81559, true},
 		{"nvidia-l4", "NVIDIA L4", "Ada Lovelace", 23034, false},
 	} {
-		t.Run(real.product, func(t *testing.T) {
-			accelerator, _ := AcceleratorOf(real.product)
-			require.Equal(t, real.accelerator, accelerator)
+		t.Run(actual.product, func(t *testing.T) {
+			accelerator, _ := AcceleratorOf(actual.product)
+			require.Equal(t, actual.accelerator, accelerator)
 			got := card(t, accelerator)
-			assert.Equal(t, real.product, got.ProductName)
-			assert.Equal(t, real.architecture, got.Architecture)
-			assert.Equal(t, real.memoryMiB, got.MemoryMiB)
-			assert.Equal(t, real.mig, len(got.MIGProfiles) > 0)
+			assert.Equal(t, actual.product, got.ProductName)
+			assert.Equal(t, actual.architecture, got.Architecture)
+			assert.Equal(t, actual.memoryMiB, got.MemoryMiB)
+			assert.Equal(t, actual.mig, len(got.MIGProfiles) > 0)
 		})
 	}
 }

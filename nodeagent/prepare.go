@@ -73,9 +73,7 @@ func (p *plugin) prepareDevice(ctx context.Context, claim *resourcev1.ResourceCl
 		return specEntry{}, fmt.Errorf("%s: the node's cards are shared within namespace %s only", ccv1.ReasonNamespaceConflict, tenant)
 	}
 	// A forced pod deletion frees a claim while its containers still run.
-	if other, ok := lo.Find(prepared, func(o holding) bool {
-		return o.Device == h.Device && o.ClaimUID != h.ClaimUID && o.Exclusive && h.Exclusive
-	}); ok {
+	if other, ok := lo.Find(prepared, h.conflicts); ok {
 		return specEntry{}, fmt.Errorf("still prepared for claim %s", other.Claim)
 	}
 	uuid := card.UUIDOf(device.Placement)

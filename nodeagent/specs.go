@@ -36,6 +36,10 @@ type holding struct {
 	Instance *instanceRef `json:"instance,omitempty"`
 }
 
+func (h holding) conflicts(other holding) bool {
+	return other.Device == h.Device && other.ClaimUID != h.ClaimUID && other.Exclusive && h.Exclusive
+}
+
 type instanceRef struct {
 	GPU     int    `json:"gpu"`
 	Profile string `json:"profile"`

@@ -80,9 +80,9 @@ func (b *blank) disproved(s *shape) miss {
 		why := n.lacks(s)
 		// Only the predicted labels: what sets one node apart says nothing of the next.
 		labels := lo.PickByKeys(n.object.Labels, lo.Without(lo.Keys(b.object.Labels), corev1.LabelHostname))
-		if real := withLabels(b.variants()[0], labels); !s.selects(real) {
+		if actual := withLabels(b.variants()[0], labels); !s.selects(actual) {
 			why = func() *Refusal {
-				return refusef(ccv1.ReasonSelectorConflict, "%s", describeSelectorConflict(s.pod, real))
+				return refusef(ccv1.ReasonSelectorConflict, "%s", describeSelectorConflict(s.pod, actual))
 			}
 		}
 		if why != nil {

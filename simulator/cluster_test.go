@@ -23,7 +23,7 @@ const (
 )
 
 func TestPacksExistingThenStartingThenNew(t *testing.T) {
-	snapshot := load(t, Pool("p", "nvidia-l4:2"), Class(), Pods("app", 4, GPUs(1)), allocated("held", "p-1", "gpu-0", "", ""))
+	snapshot := load(t, Pool("p", "nvidia-l4:2"), Class(), Pods("app", 4, GPUs(1)), allocated("held", "gpu-0", "", ""))
 	running(t, snapshot, "any", "")
 	request(snapshot, &snapshot.Requests["p-1"].Spec)
 	assert.Equal(t, []simulator.Stage{existing, starting, starting, fresh}, stages(plan(t, snapshot)))
@@ -51,9 +51,9 @@ func TestWhichNodesServe(t *testing.T) {
 		"one whose card is tainted by a rule": {want: fresh, more: Object("resource.k8s.io/v1", "DeviceTaintRule", "repair",
 			"spec: {deviceSelector: {pool: p-1}, taint: {key: repair, effect: NoSchedule}}")},
 		"one whose card is held": {want: fresh, more: Join(bound("job", "p-1", ""),
-			allocated("c", "p-1", "gpu-0", "", "reservedFor: [{resource: pods, name: job, uid: ''}]"))},
+			allocated("c", "gpu-0", "", "reservedFor: [{resource: pods, name: job, uid: ''}]"))},
 		"one whose card is held by a finished pod": {want: existing, more: Join(bound("job", "p-1", "status: {phase: Succeeded}"),
-			allocated("c", "p-1", "gpu-0", "", "reservedFor: [{resource: pods, name: job, uid: ''}]"))},
+			allocated("c", "gpu-0", "", "reservedFor: [{resource: pods, name: job, uid: ''}]"))},
 	} {
 		t.Run(name, func(t *testing.T) {
 			snapshot := load(t, Pool("p", "nvidia-l4:1"), Class(), Pods("app", 1, GPUs(1)), c.more)
@@ -69,7 +69,7 @@ func TestWhichNodesServe(t *testing.T) {
 func TestAPodInTheMiddleOfBindingBuysNothing(t *testing.T) {
 	snapshot := load(t, Pool("p", "nvidia-l4:1"), Class(),
 		Object("v1", "Pod", "app", "metadata: {uid: u}, spec: {nodeSelector: {computeclass.dev/class: gpu}, "+GPUs(1)+"}"),
-		allocated("app-gpu", "p-1", "gpu-0", `annotations: {resource.kubernetes.io/pod-claim-name: gpu},
+		allocated("app-gpu", "gpu-0", `annotations: {resource.kubernetes.io/pod-claim-name: gpu},
 			ownerReferences: [{apiVersion: v1, kind: Pod, name: app, uid: u, controller: true}]`, ""))
 	running(t, snapshot, "any", "")
 	assert.Equal(t, []simulator.Stage{existing}, stages(plan(t, snapshot)))
@@ -96,7 +96,7 @@ func TestATenantsNodeIsNotForOthers(t *testing.T) {
 
 func TestFragmentedCard(t *testing.T) {
 	snapshot := load(t, Pool("p", "nvidia-h100-80gb:1"), Mode("mig: {dynamic: [1g.10gb, 3g.40gb, 4g.40gb]}"),
-		allocated("held", "p-1", "gpu-0-mig-1g10gb-0", "", ""),
+		allocated("held", "gpu-0-mig-1g10gb-0", "", ""),
 		Template("three", Requests(Profile("3g.40gb", 1))), Template("four", Requests(Profile("4g.40gb", 1))),
 		Pods("a", 1, Uses("three")), Pods("b", 1, Uses("four")))
 	running(t, snapshot, "any", "")

@@ -41,9 +41,9 @@ func (p *planner) loadDaemons(pods []*corev1.Pod) {
 		}
 		pod := daemonPod(set)
 		// Admission adds sidecars and default requests that the template does not show.
-		if real := newest[name]; real != nil {
-			pod.Spec.Containers, pod.Spec.InitContainers = real.Spec.Containers, real.Spec.InitContainers
-			pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = real.Spec.Overhead, real.Spec.Resources, real.Spec.ResourceClaims
+		if actual := newest[name]; actual != nil {
+			pod.Spec.Containers, pod.Spec.InitContainers = actual.Spec.Containers, actual.Spec.InitContainers
+			pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = actual.Spec.Overhead, actual.Spec.Resources, actual.Spec.ResourceClaims
 		}
 		p.daemons = append(p.daemons, &daemon{shape: p.newShape(pod, p.footprintOf(pod), p.resolveClaims(pod), nil), set: name})
 	}

@@ -93,12 +93,12 @@ func bound(name, node, more string) string {
 	return Object("v1", "Pod", name, fmt.Sprintf("spec: {nodeName: %s, %s}, %s", node, Needs("cpu: 1"), more))
 }
 
-// allocated returns a claim that holds one device of a node.
-func allocated(name, node, device, metadata, status string) string {
+// allocated returns a claim that holds one device of the node p-1.
+func allocated(name, device, metadata, status string) string {
 	return Object("resource.k8s.io/v1", "ResourceClaim", name, fmt.Sprintf(`metadata: {%s}, spec: {devices: {%s}}, status: {allocation: {
 		devices: {results: [{request: r0, driver: gpu.computeclass.dev, pool: %s, device: %s}]},
 		nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%[3]s]}]}]}}, %[5]s}`,
-		metadata, Requests(""), node, device, status))
+		metadata, Requests(""), "p-1", device, status))
 }
 
 func stages(p *simulator.Plan) []simulator.Stage {

@@ -40,7 +40,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		SilenceErrors: true,
 	}
 	w.cluster.AddFlags(root.PersistentFlags())
-	root.AddCommand(newPlanCommand(w), newTemplateCommand(w))
+	root.AddCommand(newPlanCommand(w), newTemplateCommand(w)) //nolint:contextcheck // cobra hands them the context.
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

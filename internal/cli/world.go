@@ -35,13 +35,13 @@ func (w *world) load(ctx context.Context) (*simulator.Snapshot, error) {
 	if len(w.files) == 0 {
 		snapshot, err := w.readCluster(ctx)
 		if meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("%w\nThe cluster needs Kubernetes 1.34 or later and the computeclass CRDs.", err) //nolint:staticcheck // A sentence for the user.
+			return nil, fmt.Errorf("%w\nthe cluster needs Kubernetes 1.34 or later and the computeclass CRDs", err)
 		} else if err != nil {
-			return nil, fmt.Errorf("%w\nTo work without a cluster, name files with -f.", err) //nolint:staticcheck // A sentence for the user.
+			return nil, fmt.Errorf("%w\nto work without a cluster, name files with -f", err)
 		}
 		return snapshot, nil
 	}
-	snapshot, warnings, err := manifest.Load(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace})
+	snapshot, warnings, err := manifest.Load(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace}) //nolint:contextcheck // Validation is bounded by cost, not time.
 	for _, warning := range warnings {
 		w.warn(warning)
 	}

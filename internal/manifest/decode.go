@@ -118,11 +118,7 @@ func isList(kind string) bool { return strings.HasSuffix(kind, "List") }
 // classify tells a kind that does not concern us from a misspelling of one that does.
 func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, wanted bool, err error) {
 	if t.APIVersion == "" || t.Kind == "" {
-		missing := lo.Ternary(t.Kind == "", "kind", "apiVersion")
-		if near, ok := suggest.Nearest(missing, lo.Without(slices.Sorted(maps.Keys(fieldsOf(data))), missing)); ok {
-			return gvk, false, fmt.Errorf("%s: unknown field (did you mean %q?)", near, missing)
-		}
-		return gvk, false, fmt.Errorf("%s: required", missing)
+		return gvk, false, missingField(lo.Ternary(t.Kind == "", "kind", "apiVersion"), data)
 	}
 	version, err := schema.ParseGroupVersion(t.APIVersion)
 	if err != nil {
@@ -133,21 +129,30 @@ func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, want
 	switch {
 	case isRelevant && (version == home || version.Group == resourcev1.GroupName && scheme.Recognizes(gvk)):
 		return gvk, true, nil
-	// Only GKE has a kind named like one of ours that users may keep in the same files.
-	case isRelevant && (!isForeign(version, home) || home == ccv1.GroupVersion && version.Group != gkeGroup):
+	case isRelevant && !isForeign(version, home):
 		return gvk, false, fmt.Errorf("apiVersion: there is no %s in %q (did you mean %q?)", t.Kind, t.APIVersion, home)
 	case isRelevant || scheme.Recognizes(gvk):
 		return gvk, false, nil
-	case !isForeign(version, ccv1.GroupVersion) && (scheme.IsVersionRegistered(version) || strings.Contains(t.APIVersion, "computeclass")):
+	case scheme.IsVersionRegistered(version) || strings.Contains(t.APIVersion, "computeclass"):
 		return gvk, false, unknownKind(gvk)
 	}
 	return gvk, false, nil
 }
 
-// isForeign reports whether a group is some other project's, which may have kinds
-// named like ours or Kubernetes' own.
+func missingField(name string, data []byte) error {
+	if near, ok := suggest.Nearest(name, lo.Without(slices.Sorted(maps.Keys(fieldsOf(data))), name)); ok {
+		return fmt.Errorf("%s: unknown field (did you mean %q?)", near, name)
+	}
+	return fmt.Errorf("%s: required", name)
+}
+
+// isForeign reports whether a group is some other project's, which may have kinds named
+// like Kubernetes' own. Of ours, only GKE is known to have a namesake.
 func isForeign(version, home schema.GroupVersion) bool {
-	if !strings.Contains(version.Group, ".") || scheme.IsGroupRegistered(version.Group) || strings.HasPrefix(version.Group, "computeclass.") {
+	if home == ccv1.GroupVersion {
+		return version.Group == gkeGroup
+	}
+	if !strings.Contains(version.Group, ".") || scheme.IsGroupRegistered(version.Group) {
 		return false
 	}
 	return levenshtein.ComputeDistance(version.Group[:min(len(version.Group), 256)], home.Group) > 2

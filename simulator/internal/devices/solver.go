@@ -115,7 +115,8 @@ func (s *Solver) solve(ctx context.Context, state *State, q question, claims []C
 	// budget there, so that thousands of nodes cost little more than two.
 	halvings := lo.Ternary(len(state.held) == 0, 0, s.timeouts[q.demand])
 	search := newBudget(ctx, state.inventory, claims, halvings)
-	allocations, err := allocator.Allocate(search, state.inventory.node, lo.Map(claims, func(c Claim, _ int) *resourcev1.ResourceClaim { return c.object }))
+	objects := lo.Map(claims, func(c Claim, _ int) *resourcev1.ResourceClaim { return c.object })
+	allocations, err := allocator.Allocate(search, state.inventory.node, objects) //nolint:contextcheck // The budget wraps ctx.
 	switch {
 	case err != nil && search.spent():
 		s.timeouts[q.demand]++
