@@ -16,11 +16,14 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
+// exempt are the namespaces for which the webhook is not called.
+var exempt = []string{metav1.NamespaceSystem, "computeclass-system"}
+
 // Mutate prepares a new pod for its class, and leaves a pod without one untouched.
 // It does not read the class, so the result stays right when the class is created
 // or edited later. Calling it again changes nothing, as webhooks may be reinvoked.
 func Mutate(pod *corev1.Pod, namespace *corev1.Namespace) (warnings []string, err error) {
-	if IsMirror(pod) {
+	if IsMirror(pod) || slices.Contains(exempt, namespace.Name) {
 		return nil, nil
 	}
 	if err := selectClass(pod, namespace); err != nil {

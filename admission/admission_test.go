@@ -78,6 +78,11 @@ func TestAPodWithoutAClassKeepsItsGPUs(t *testing.T) {
 	assert.Equal(t, parse(t, body), mutate(t, body, plain))
 }
 
+func TestSystemPodsAreLeftAlone(t *testing.T) {
+	body := "spec: {" + selector + "}"
+	assert.Equal(t, parse(t, body), mutate(t, body, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "kube-system"}}))
+}
+
 func TestAnIgnoredLabelIsMentioned(t *testing.T) {
 	warnings, err := Mutate(parse(t, "metadata: {labels: {computeclass.dev/class: other}}, spec: {"+selector+"}"), plain)
 	require.NoError(t, err)
@@ -116,7 +121,10 @@ func TestGPUsBecomeClaims(t *testing.T) {
 			"initContainers: [" + container("init", 3) + "], containers: [" + container("a", 1) + "]", "[init a: computeclass-whole-gpu-1 init: computeclass-whole-gpu-2]",
 		},
 		"a sidecar's are not reused": {
-			"initContainers: [" + container("sidecar", 1) + ", " + container("init", 1) + "]", "[sidecar: computeclass-gpu init: computeclass-gpu]",
+			"initContainers: [" + container("sidecar", 1) + ", " + container("init", 1) + "]", "[init: computeclass-gpu sidecar: computeclass-gpu]",
+		},
+		"unless it starts later": {
+			"initContainers: [" + container("init", 1) + ", " + container("sidecar", 1) + "]", "[init sidecar: computeclass-gpu]",
 		},
 		"the name is taken": {
 			"resourceClaims: [{name: gpu, resourceClaimTemplateName: own}], containers: [" + container("a", 1) + "]", "[: own a: computeclass-gpu]",

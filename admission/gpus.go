@@ -53,9 +53,7 @@ func wholeTemplateName(count int64) string { return templateWhole + strconv.Form
 type gpuClaim struct {
 	count int64
 	whole bool
-	// reusable is false for a sidecar's claim: the sidecar runs beside init containers.
-	reusable bool
-	users    []*corev1.Container
+	users []*corev1.Container
 }
 
 // convertGPUs replaces nvidia.com/gpu with claims. As under the device plugin, each
@@ -66,18 +64,19 @@ func convertGPUs(pod *corev1.Pod) error {
 		return err
 	}
 	var claims []*gpuClaim
-	own := func(c *corev1.Container, reusable bool) {
+	own := func(c *corev1.Container) {
 		if count := original[c.Name]; count > 0 {
-			claims = append(claims, &gpuClaim{count: count, whole: count > 1, reusable: reusable, users: []*corev1.Container{c}})
+			claims = append(claims, &gpuClaim{count: count, whole: count > 1, users: []*corev1.Container{c}})
 		}
 	}
 	for i := range pod.Spec.Containers {
-		own(&pod.Spec.Containers[i], true)
+		own(&pod.Spec.Containers[i])
 	}
-	for i := range pod.Spec.InitContainers {
+	// Backwards, so that an init container meets only the sidecars that start after it has ended.
+	for i := range slices.Backward(pod.Spec.InitContainers) {
 		c := &pod.Spec.InitContainers[i]
 		if lo.FromPtr(c.RestartPolicy) == corev1.ContainerRestartPolicyAlways {
-			own(c, false)
+			own(c)
 		} else {
 			claims = reuse(claims, c, original[c.Name])
 		}
@@ -103,14 +102,14 @@ func convertGPUs(pod *corev1.Pod) error {
 func reuse(claims []*gpuClaim, c *corev1.Container, count int64) []*gpuClaim {
 	missing := count
 	for _, claim := range claims {
-		if missing > 0 && claim.reusable {
+		if missing > 0 {
 			claim.users = append(claim.users, c)
 			claim.whole = claim.whole || count > 1
 			missing -= claim.count
 		}
 	}
 	if missing > 0 {
-		claims = append(claims, &gpuClaim{count: missing, whole: count > 1, reusable: true, users: []*corev1.Container{c}})
+		claims = append(claims, &gpuClaim{count: missing, whole: count > 1, users: []*corev1.Container{c}})
 	}
 	return claims
 }

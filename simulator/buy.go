@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
@@ -66,32 +65,7 @@ func (p *planner) suits(s *shape, o *offer) (memory int64, why miss) {
 	if why != nil {
 		return 0, why
 	}
-	return lo.FromPtr(answer).MemoryBytes, o.blank.disproved(s)
-}
-
-// disproved checks a prediction against real, idle nodes of its kind. If one is too
-// small or of another type (it has a static pod, say, or its group is mixed), then
-// trusting the prediction would buy one useless node after another.
-func (b *blank) disproved(s *shape) miss {
-	for _, n := range b.idle {
-		if n.workloads > 0 {
-			continue
-		}
-		why := n.lacks(s)
-		// Only the predicted labels: what sets one node apart says nothing of the next.
-		labels := lo.PickByKeys(n.object.Labels, lo.Without(lo.Keys(b.object.Labels), corev1.LabelHostname))
-		if actual := withLabels(b.variants()[0], labels); !s.selects(actual) {
-			why = func() *Refusal {
-				return refusef(ccv1.ReasonSelectorConflict, "%s", describeSelectorConflict(s.pod, actual))
-			}
-		}
-		if why != nil {
-			return func() *Refusal {
-				return refusef(why().Reason, "on idle node %s, which is of this kind, %s", n.name, why().Message)
-			}
-		}
-	}
-	return nil
+	return lo.FromPtr(answer).MemoryBytes, p.disproved(s, o.blank)
 }
 
 // barred returns why an offer cannot be bought now.
@@ -102,9 +76,9 @@ func (p *planner) barred(o *offer) *Refusal {
 	return p.ledger.Check(o.Class, o.Pool, o.order, p.options.Now)
 }
 
-// buy orders a node from the best tier that can serve the shape, and places a pod on it.
-func (p *planner) buy(s *shape, wished wishes) *node {
-	for rest := s.offers; len(rest) > 0; {
+// buyFrom orders a node from the best tier that can serve the shape, and places a pod on it.
+func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
+	for rest := offers; len(rest) > 0; {
 		size := 1
 		for size < len(rest) && rest[size].Class == rest[0].Class && rest[size].tier == rest[0].tier {
 			size++
@@ -130,7 +104,7 @@ func (p *planner) buy(s *shape, wished wishes) *node {
 // the given shape. Unless fill is set it stops at that one.
 func (p *planner) capacity(s *shape, o *offer, wished wishes, fill bool) (pods int) {
 	p.trial(func() {
-		n := p.addNode(o.blank.instance(trialName, StageNew, o.order))
+		n := p.addTrialNode(o)
 		if p.tryPlace(s, n, wished) != nil {
 			return
 		}
@@ -165,6 +139,10 @@ func cheapest(offers []*offer, pods func(*offer) int) *offer {
 			cmp.Compare(a.Priority.Name, b.Priority.Name),
 		)
 	})
+}
+
+func (p *planner) addTrialNode(o *offer) *node {
+	return p.addNode(o.blank.instance(trialName, StageNew, o.order))
 }
 
 // order adds a node to the plan.

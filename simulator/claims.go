@@ -201,6 +201,22 @@ func (p *planner) hasDevices(s *shape, n *node) (*devices.Answer, miss) {
 	return answer, nil
 }
 
+// assumeDevices gives a bound pod the devices of which the snapshot shows no allocation,
+// as when files describe a busy node by its pods alone.
+func (p *planner) assumeDevices(pod *corev1.Pod, n *node) {
+	if lo.EveryBy(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
+		claim, _, _ := p.findClaim(pod, entry)
+		return claim != nil && claim.Status.Allocation != nil
+	}) {
+		return
+	}
+	s := &shape{pod: pod, podClaims: p.resolveClaims(pod)}
+	if answer, _ := p.hasDevices(s, n); answer != nil {
+		n.devices, p.network = answer.Node, answer.Network
+		p.reserveShared(s, n, answer)
+	}
+}
+
 func (p *planner) reserveShared(s *shape, n *node, answer *devices.Answer) {
 	allocations := lo.FromPtr(answer).Allocations
 	for _, claim := range s.shared {

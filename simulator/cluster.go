@@ -22,8 +22,10 @@ const stuckAfter = 5 * time.Minute
 // IsWorkload reports whether a bound pod keeps its node from being released.
 func IsWorkload(pod *corev1.Pod, now time.Time) bool {
 	stuck := pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Add(stuckAfter))
-	return !finished(pod) && !stuck && !admission.IsDaemon(pod) && !admission.IsMirror(pod)
+	return !finished(pod) && !stuck && !comesWithNode(pod)
 }
+
+func comesWithNode(pod *corev1.Pod) bool { return admission.IsDaemon(pod) || admission.IsMirror(pod) }
 
 // IsWaiting reports whether a pod needs a node.
 func IsWaiting(pod *corev1.Pod) bool {
@@ -77,6 +79,11 @@ func (p *planner) loadCluster() {
 		p.ledger.Add(&request.Spec)
 		if request.Starting() {
 			p.addStarting(request, nodeOf[request.Name], has)
+		}
+	}
+	for _, pod := range pods {
+		if n := p.byName[pod.Spec.NodeName]; n != nil && !finished(pod) && pod.DeletionTimestamp == nil {
+			p.assumeDevices(pod, n)
 		}
 	}
 	p.loadShapes(waiting)
@@ -156,9 +163,9 @@ func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, ha
 	p.settle(n, has.pods)
 	if request != nil {
 		n.order = &request.Spec
-		if n.workloads == 0 && n.healthy && !n.closed {
+		if n.healthy && !n.closed && !object.Spec.Unschedulable && lo.EveryBy(has.pods, comesWithNode) {
 			b := p.blank(n.order)
-			b.idle = append(b.idle, n)
+			b.empty = append(b.empty, n)
 		}
 	} else if pool, ok := p.Pools[object.Labels[ccv1.LabelPool]]; ok {
 		// Files may describe a pool's nodes without their requests.

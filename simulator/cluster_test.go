@@ -137,6 +137,23 @@ func TestAWrongPredictionDoesNotBuyInALoop(t *testing.T) {
 		assert.Empty(t, got.Orders)
 		assert.Equal(t, ccv1.ReasonSelectorConflict, got.Unplaced[0].Reason)
 	})
+	t.Run("anything that two nodes agree on", func(t *testing.T) {
+		for name, patch := range map[string]string{
+			"node affinity": NodeAffinity(zone, "NotIn", "a"),
+			"anti-affinity": Affinity("podAntiAffinity", "other", zone),
+		} {
+			snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1, patch), bound("other", "p-1", "metadata: {labels: {app: other}}"))
+			for _, want := range []int{1, 1, 0} {
+				running(t, snapshot, "any", "").Labels[zone] = "a"
+				assert.Len(t, plan(t, snapshot).Orders, want, name)
+			}
+		}
+	})
+	t.Run("but a stuck pod proves nothing", func(t *testing.T) {
+		snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1, Needs("cpu: 16")), bound("stuck", "p-1", "metadata: {deletionTimestamp: '2020-01-01T00:00:00Z'}"))
+		running(t, snapshot, "any", "")
+		assert.Len(t, plan(t, snapshot).Orders, 1)
+	})
 	t.Run("what was observed, until the machine is described anew", func(t *testing.T) {
 		snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1, Needs("cpu: 16")))
 		pool := snapshot.Pools["p"]
@@ -145,6 +162,26 @@ func TestAWrongPredictionDoesNotBuyInALoop(t *testing.T) {
 		pool.Spec.Machine.Type = "larger"
 		assert.Len(t, plan(t, snapshot).Orders, 1)
 	})
+}
+
+func TestFilesMayDescribeABusyNodeByItsPods(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-l4:2"), Class(), Pods("app", 2, GPUs(1)),
+		Object("v1", "Node", "p-1", "metadata: {labels: {computeclass.dev/class: gpu}}"), Object("v1", "Pod", "busy", "spec: {nodeName: p-1, "+GPUs(1)+"}"))
+	running(t, snapshot, "any", "")
+	assert.Equal(t, []simulator.Stage{existing, fresh}, stages(plan(t, snapshot)))
+}
+
+func TestABadSliceStopsNoPlan(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-l4:1"), Mode("sharing: {strategy: MPS}"), Template("t", Requests("capacity: {requests: {memory: 1Gi}}")), Pods("app", 1, Uses("t")))
+	running(t, snapshot, "any", "default")
+	lo.Values(snapshot.Slices)[0].Spec.Devices[0].Capacity["memory"].RequestPolicy.ValidRange.Step.Set(0)
+	assert.Equal(t, []simulator.Stage{fresh}, stages(plan(t, snapshot)))
+}
+
+func TestAFloorKeepsNoTenantsNode(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-l4:1"), Class("minNodes: 1, priorities: [{name: any, sharing: {strategy: MPS}}]"))
+	running(t, snapshot, "any", "red")
+	assert.Len(t, plan(t, snapshot).Idle, 1)
 }
 
 func TestIdle(t *testing.T) {

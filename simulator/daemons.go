@@ -40,11 +40,17 @@ func (p *planner) loadDaemons(pods []*corev1.Pod) {
 			continue
 		}
 		pod := daemonPod(set)
-		// Admission adds sidecars and default requests that the template does not show.
-		if actual := newest[name]; actual != nil {
-			pod.Spec.Containers, pod.Spec.InitContainers = actual.Spec.Containers, actual.Spec.InitContainers
-			pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = actual.Spec.Overhead, actual.Spec.Resources, actual.Spec.ResourceClaims
+		// The template picks the nodes, but what a pod takes is as admission leaves it: with
+		// claims, and with sidecars and default requests that only a real pod shows.
+		admitted := newest[name]
+		if admitted == nil {
+			admitted = pod.DeepCopy()
+			if _, err := admission.Mutate(admitted, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: set.Namespace}}); err != nil {
+				continue
+			}
 		}
+		pod.Spec.Containers, pod.Spec.InitContainers = admitted.Spec.Containers, admitted.Spec.InitContainers
+		pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = admitted.Spec.Overhead, admitted.Spec.Resources, admitted.Spec.ResourceClaims
 		p.daemons = append(p.daemons, &daemon{shape: p.newShape(pod, p.footprintOf(pod), p.resolveClaims(pod), nil), set: name})
 	}
 }

@@ -50,8 +50,12 @@ func (p *planner) explain(s *shape) (*Refusal, []Attempt) {
 }
 
 func (p *planner) checkClassFor(name, namespace string) *Refusal {
-	if _, ok := p.Classes[name]; !ok {
+	class, ok := p.Classes[name]
+	if !ok {
 		return refusef(ccv1.ReasonClassNotFound, "there is no ComputeClass %q%s", name, suggest.Among(name, p.Classes))
+	}
+	if problem := checkClass(class); problem != nil {
+		return problem
 	}
 	if why := p.forbids(name, namespace); why != nil {
 		return why()
@@ -86,7 +90,7 @@ func (p *planner) explainOffer(s *shape, o *offer) *Refusal {
 	}
 	var refusal *Refusal
 	p.trial(func() {
-		if why := p.tryPlace(s, p.addNode(o.blank.instance(trialName, StageNew, o.order)), nil); why != nil {
+		if why := p.tryPlace(s, p.addTrialNode(o), nil); why != nil {
 			refusal = why()
 		}
 	})

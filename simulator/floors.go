@@ -77,7 +77,8 @@ func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
 	var idle []*ccv1.NodeRequest
 	for _, n := range unused {
 		if n.healthy {
-			if spare <= 0 || spareIn[n.priority()] <= 0 {
+			// One tenant's empty node is no reserve for the others, and would use up their limit.
+			if n.order.Tenant == "" && (spare <= 0 || spareIn[n.priority()] <= 0) {
 				continue
 			}
 			spare--

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"sort"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,12 +24,12 @@ type Ledger struct {
 
 type usage struct{ nodes, cards, milliCPU, memory, priceMicros int64 }
 
-func (u usage) plus(order *ccv1.NodeRequestSpec) usage {
+func (u usage) plus(order *ccv1.NodeRequestSpec, count int64) usage {
 	price, _ := order.HourlyPrice.Micros()
 	allocatable := order.Machine.Allocatable
 	return usage{
-		nodes: u.nodes + 1, cards: u.cards + int64(cardCount(order.Machine)), priceMicros: u.priceMicros + price,
-		milliCPU: u.milliCPU + allocatable.Cpu().MilliValue(), memory: u.memory + allocatable.Memory().Value(),
+		nodes: u.nodes + count, cards: u.cards + count*int64(cardCount(order.Machine)), priceMicros: u.priceMicros + count*price,
+		milliCPU: u.milliCPU + count*allocatable.Cpu().MilliValue(), memory: u.memory + count*allocatable.Memory().Value(),
 	}
 }
 
@@ -38,7 +39,7 @@ func (l *Ledger) Add(order *ccv1.NodeRequestSpec) {
 		l.pools, l.classes = map[ccv1.LabelValue]int64{}, map[ccv1.LabelValue]usage{}
 	}
 	l.pools[order.Pool]++
-	l.classes[order.Class] = l.classes[order.Class].plus(order)
+	l.classes[order.Class] = l.classes[order.Class].plus(order, 1)
 }
 
 // Check returns why an order may not be placed now, or nil.
@@ -49,7 +50,20 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 	case class.Spec.Paused:
 		return refusef(ccv1.ReasonPaused, "class %s is paused", class.Name)
 	}
-	return cmp.Or(PoolClosed(pool, now), l.checkPool(pool), l.checkClass(class, order))
+	return cmp.Or(PoolClosed(pool, now), l.checkPool(pool, 1), l.checkClass(class, order, 1))
+}
+
+// maxHeadroom is how many nodes Kubernetes supports in a cluster.
+const maxHeadroom = 5000
+
+// Headroom returns how many such orders may be placed now, if no others are.
+func (l *Ledger) Headroom(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *ccv1.NodeRequestSpec, now time.Time) int {
+	if l.Check(class, pool, order, now) != nil {
+		return 0
+	}
+	return sort.Search(maxHeadroom, func(n int) bool {
+		return l.checkPool(pool, int64(n+1)) != nil || l.checkClass(class, order, int64(n+1)) != nil
+	})
 }
 
 // PoolClosed returns why a pool takes no orders now, or nil.
@@ -71,15 +85,15 @@ func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
 	return nil
 }
 
-func (l *Ledger) checkPool(pool *ccv1.ComputePool) *Refusal {
-	if most, have := pool.Spec.MaxNodes, l.pools[ccv1.LabelValue(pool.Name)]; most != nil && have >= int64(*most) {
+func (l *Ledger) checkPool(pool *ccv1.ComputePool, count int64) *Refusal {
+	if most, have := pool.Spec.MaxNodes, l.pools[ccv1.LabelValue(pool.Name)]; most != nil && have+count > int64(*most) {
 		return refusef(ccv1.ReasonLimitReached, "pool %s is at %d of its maxNodes of %d", pool.Name, have, *most)
 	}
 	return nil
 }
 
-func (l *Ledger) checkClass(class *ccv1.ComputeClass, order *ccv1.NodeRequestSpec) *Refusal {
-	limits, after := class.Spec.Limits, l.classes[order.Class].plus(order)
+func (l *Ledger) checkClass(class *ccv1.ComputeClass, order *ccv1.NodeRequestSpec, count int64) *Refusal {
+	limits, after := class.Spec.Limits, l.classes[order.Class].plus(order, count)
 	over := func(field, would, limit string) *Refusal {
 		return refusef(ccv1.ReasonLimitReached, "another node would bring class %s to %s, over its limits.%s of %s", class.Name, would, field, limit)
 	}

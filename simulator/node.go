@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"encoding/json"
 	"maps"
 	"math"
 	"slices"
@@ -74,8 +73,8 @@ type blank struct {
 	slices []*resourcev1.ResourceSlice
 	// problem is set, and node is not, if the order cannot be predicted.
 	problem *Refusal
-	// idle are the real nodes of this kind that ran no workload when planning began.
-	idle []*node
+	// empty are the real, open nodes of this kind that have only DaemonSet and static pods.
+	empty []*node
 }
 
 // These are no valid node names, so no pod can select them and no real node has them.
@@ -85,9 +84,7 @@ const (
 )
 
 func (p *planner) blank(order *ccv1.NodeRequestSpec) *blank {
-	kind := *order
-	kind.Sequence, kind.ProvisioningTimeout.Duration, kind.HourlyPrice = 0, 0, ""
-	key := string(lo.Must(json.Marshal(kind)))
+	key := KindOf(order)
 	if b, ok := p.blanks[key]; ok {
 		return b
 	}

@@ -73,11 +73,21 @@ type Attempt struct {
 // new ones by priority. The same snapshot always gives the same plan. It fails only
 // if the context ends: a pod that cannot be planned is unplaced, with a reason.
 func NewPlan(ctx context.Context, snapshot *Snapshot, options Options) (*Plan, error) {
-	p := newPlanner(ctx, snapshot, options)
-	p.keepPriorityFloors()
-	p.placeAll()
-	p.keepClassFloors()
-	p.plan.Idle = p.idle()
+	run := func(modest map[string]bool) *planner {
+		p := newPlanner(ctx, snapshot, options)
+		p.modest = modest
+		p.keepPriorityFloors()
+		p.placeAll()
+		p.keepClassFloors()
+		p.plan.Idle = p.idle()
+		return p
+	}
+	p := run(nil)
+	if stranded := p.stranded(); len(stranded) > 0 {
+		if second := run(stranded); len(second.plan.Placed) > len(p.plan.Placed) {
+			p = second
+		}
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

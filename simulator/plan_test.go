@@ -74,6 +74,15 @@ func TestChoiceOfPool(t *testing.T) {
 			Pods("a", 6, Uses("small")), Pods("b", 2, Uses("large"))),
 		Nodes: nodes{"gpu/any/p": 2}, Placed: 8,
 	}, {
+		Name: "pods that share a claim get a node that holds them all",
+		Manifests: Join(Pool("a", "nvidia-l4:2"), Pool("b", "nvidia-l4:2", "machine: {allocatable: {cpu: 30}}"), Class(),
+			Claim("x", Requests("")), Claim("z", Requests("")), Pods("x", 20, Shares("x")), Pods("z", 12, Shares("z"))),
+		Nodes: nodes{"gpu/any/a": 1, "gpu/any/b": 1}, Placed: 32,
+	}, {
+		Name:      "a DaemonSet's GPU is taken",
+		Manifests: Join(Pool("p", "nvidia-l4:2"), Class(), Daemons("d", GPUs(1), "nodeSelector: {computeclass.dev/class: gpu}"), Pods("app", 4, GPUs(1))),
+		Nodes:     nodes{"gpu/any/p": 4}, Placed: 4,
+	}, {
 		Name: "namespaces share a card if the class allows it",
 		Manifests: Join(one, Pods("red/app", 1, GPUs(1)), Pods("blue/app", 1, GPUs(1)),
 			Class("allowCrossNamespaceSharing: true, priorities: [{name: any, sharing: {strategy: MPS, maxClients: 2}}]")),
@@ -159,9 +168,21 @@ func TestTopology(t *testing.T) {
 		Manifests: Join(zonal, Class(), Pods("app", 4, Spread("app", zone, ""))), Unavailable: []string{"b"},
 		Nodes: nodes{"gpu/any/a": 1}, Placed: 4,
 	}, {
-		Name:      "spread stops where a zone is full",
-		Manifests: Join(Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(), Pods("app", 4, Needs("cpu: 16"), Spread("app", zone, ""))),
+		Name:      "spread stops where a zone that it needs is full",
+		Manifests: Join(Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(), Pods("app", 4, Needs("cpu: 16"), Spread("app", zone, "minDomains: 2"))),
 		Nodes:     nodes{"gpu/any/a": 2, "gpu/any/b": 1}, Placed: 3, Unplaced: reasons{ccv1.ReasonLimitReached: 1},
+	}, {
+		Name:      "spread opens no zone that would hold the others back",
+		Manifests: Join(Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(), Pods("app", 4, Needs("cpu: 16"), Spread("app", zone, ""))),
+		Nodes:     nodes{"gpu/any/a": 4}, Placed: 4,
+	}, {
+		Name:      "spread is no reason to scale up anyway",
+		Manifests: Join(zonal, Class("whenUnsatisfiable: ScaleUpAnyway, priorities: [{name: any, pools: [a]}]"), Pods("app", 2, Spread("app", zone, ""))),
+		Nodes:     nodes{"gpu/any/a": 1}, Placed: 2,
+	}, {
+		Name:      "pods that must share a host get one that holds them",
+		Manifests: Join(Pool("a", ""), Pool("b", "", "machine: {allocatable: {cpu: 64}}"), Class(), Pods("app", 4, Needs("cpu: 16"), Affinity("podAffinity", "app", host))),
+		Nodes:     nodes{"gpu/any/b": 1}, Placed: 4,
 	}, {
 		Name:      "spread needs a zone label",
 		Manifests: Join(Pool("p", ""), Class(), Pods("app", 1, Spread("app", zone, ""))),
@@ -202,6 +223,9 @@ func TestVolumes(t *testing.T) {
 			storage("provisioner: x, volumeBindingMode: WaitForFirstConsumer, allowedTopologies: [{matchLabelExpressions: [{key: "+zone+", values: [b]}]}]"))},
 		{Name: "no provisioner and no volume", Unplaced: reasons{ccv1.ReasonVolumeNotBound: 1}, Manifests: Join(world, waitingClaim,
 			storage("provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer"))},
+		{Name: "one static volume for two claims", Nodes: nodes{"gpu/any/a": 1}, Placed: 1, Unplaced: reasons{ccv1.ReasonVolumeNotBound: 1}, Manifests: Join(world, waitingClaim,
+			storage("provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer"), Object("v1", "PersistentVolume", "pv", "spec: {storageClassName: fast}"),
+			Object("v1", "PersistentVolumeClaim", "more", "spec: {storageClassName: fast}"), Pods("other", 1, "volumes: [{name: v, persistentVolumeClaim: {claimName: more}}]"))},
 		{Name: "immediate binding that has not happened", Manifests: Join(world, waitingClaim, storage("provisioner: x")), Unplaced: reasons{ccv1.ReasonVolumeNotBound: 1}},
 		{Name: "a claim that is only a manifest", Manifests: Join(world, claim("spec: {}")), Nodes: nodes{"gpu/any/a": 1}, Placed: 1},
 		{Name: "no claim", Manifests: world, Unplaced: reasons{ccv1.ReasonVolumeNotFound: 1}},

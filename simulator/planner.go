@@ -37,6 +37,10 @@ type planner struct {
 	claims   claimIndex
 	shared   map[types.NamespacedName]*sharedClaim
 	topology topology
+	// modest are the spread constraints, by id, for which no domain is wished.
+	modest map[string]bool
+	// volumeUsers names the claim that each statically provisioned volume is set aside for.
+	volumeUsers map[string]types.NamespacedName
 
 	// undo reverses, newest first, the changes made since a trial began.
 	undo   []func()
@@ -48,7 +52,7 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 		ctx: ctx, Snapshot: snapshot, options: options,
 		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
 		byClass: map[string][]*node{}, byName: map[string]*node{},
-		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{},
+		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
 		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}},
 	}
 	for name, class := range snapshot.Classes {
@@ -118,15 +122,7 @@ func (p *planner) placeShape(s *shape) bool {
 	before := len(s.waiting)
 	room := &roomFinder{planner: p, shape: s}
 	for len(s.waiting) > 0 && s.blocked == nil && p.ctx.Err() == nil {
-		var n *node
-		for _, wished := range p.spreadAttempts(s) {
-			if n = room.find(wished); n != nil {
-				break
-			}
-			if n = p.buy(s, wished); n != nil {
-				break
-			}
-		}
+		n := p.placePod(s, room, len(s.waiting) == before)
 		if n == nil {
 			break
 		}
@@ -134,6 +130,23 @@ func (p *planner) placeShape(s *shape) bool {
 		s.waiting = s.waiting[1:]
 	}
 	return len(s.waiting) < before
+}
+
+func (p *planner) placePod(s *shape, room *roomFinder, first bool) *node {
+	if first && s.inseparable() {
+		if n := p.placeLeader(s); n != nil {
+			return n
+		}
+	}
+	for _, wished := range p.spreadAttempts(s) {
+		if n := room.find(wished); n != nil {
+			return n
+		}
+		if n := p.buyFrom(s.offers, s, wished); n != nil {
+			return n
+		}
+	}
+	return nil
 }
 
 // roomFinder walks the nodes for the pods of one shape. Nodes only fill up, so one

@@ -38,8 +38,29 @@ func spreadsOf(pod *corev1.Pod) []*spread {
 // domains as empty ones buys nodes in all of them.
 type wishes map[string][]string
 
+// worthWishing reports whether an offer's domain counts as an empty one. Under
+// cluster-autoscaler every template does, and we must agree or neither would buy.
+func (p *planner) worthWishing(o *offer, c *spread) bool {
+	firm := o.Pool.Status.Decider == ccv1.DeciderClusterAutoscaler
+	return (firm || !p.modest[c.id] && o.Priority.Name != ccv1.PriorityScaleUpAnyway) && p.barred(o) == nil
+}
+
+// stranded returns the constraints that a wish may have made too hard: once a small
+// zone has a node, the scheduler holds the other zones to its count.
+func (p *planner) stranded() map[string]bool {
+	ids := map[string]bool{}
+	for _, s := range p.shapes {
+		for _, c := range s.spreads {
+			if len(s.waiting) > 0 && len(s.offers) > 1 && c.TopologyKey != corev1.LabelHostname {
+				ids[c.id] = true
+			}
+		}
+	}
+	return ids
+}
+
 // spreadAttempts returns the wishes to try in turn. The last is none, which leaves
-// the scheduler's own rule, so that a wish never strands a pod.
+// the scheduler's own rule.
 func (p *planner) spreadAttempts(s *shape) []wishes {
 	wished := wishes{}
 	for _, c := range s.spreads {
@@ -48,7 +69,7 @@ func (p *planner) spreadAttempts(s *shape) []wishes {
 			continue
 		}
 		for _, o := range s.offers {
-			if domains := o.blank.domains(c.TopologyKey); len(domains) == 1 && !slices.Contains(wished[c.TopologyKey], domains[0]) && p.barred(o) == nil {
+			if domains := o.blank.domains(c.TopologyKey); len(domains) == 1 && !slices.Contains(wished[c.TopologyKey], domains[0]) && p.worthWishing(o, c) {
 				wished[c.TopologyKey] = append(wished[c.TopologyKey], domains[0])
 			}
 		}

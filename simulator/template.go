@@ -1,9 +1,6 @@
 package simulator
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -15,6 +12,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/hash"
 )
 
 // DefaultPods is how many pods a kubelet runs by default.
@@ -87,10 +85,13 @@ func NodeTaints(order *ccv1.NodeRequestSpec) []corev1.Taint {
 
 // MachineHash identifies a machine's description, so that what was observed under
 // one is not applied to another.
-func MachineHash(machine ccv1.Machine) string {
-	// Marshalling plain data cannot fail.
-	sum := sha256.Sum256(lo.Must(json.Marshal(machine)))
-	return hex.EncodeToString(sum[:8])
+func MachineHash(machine ccv1.Machine) string { return hash.Of(machine) }
+
+// KindOf is equal for orders that bring the same node for the same purpose.
+func KindOf(order *ccv1.NodeRequestSpec) string {
+	kind := *order
+	kind.Sequence, kind.ProvisioningTimeout.Duration, kind.HourlyPrice = 0, 0, ""
+	return hash.Of(kind)
 }
 
 func observation(machine ccv1.Machine, pool *ccv1.ComputePool) ccv1.ObservedMachine {

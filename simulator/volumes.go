@@ -116,22 +116,27 @@ func (p *planner) storageClassOf(claim *corev1.PersistentVolumeClaim) *storagev1
 }
 
 // locateStatic is for a class that provisions nothing: the node must reach a free volume.
+// Which one is the scheduler's choice; one is set aside only so that they run out.
 func (p *planner) locateStatic(claim *corev1.PersistentVolumeClaim) ([]*corev1.NodeSelector, *Refusal) {
-	where := &corev1.NodeSelector{}
-	for _, pv := range sortedValues(p.Volumes) {
+	suitable := lo.Filter(sortedValues(p.Volumes), func(pv *corev1.PersistentVolume, _ int) bool {
 		anywhere := *pv
 		anywhere.Spec.NodeAffinity = nil
-		if match, _ := volumehelpers.FindMatchingVolume(claim, []*corev1.PersistentVolume{&anywhere}, &corev1.Node{}, nil, true, true); match == nil {
-			continue
-		}
+		match, _ := volumehelpers.FindMatchingVolume(claim, []*corev1.PersistentVolume{&anywhere}, &corev1.Node{}, nil, true, true)
+		return match != nil
+	})
+	name := named(claim.Namespace, claim.Name)
+	own, ok := lo.Find(suitable, func(pv *corev1.PersistentVolume) bool { return lo.ValueOr(p.volumeUsers, pv.Name, name) == name })
+	if !ok {
+		return nil, refusef(ccv1.ReasonVolumeNotBound, "no free PersistentVolume is left for volume claim %s, and its class provisions none", claim.Name)
+	}
+	p.volumeUsers[own.Name] = name
+	where := &corev1.NodeSelector{}
+	for _, pv := range suitable {
 		required := lo.FromPtr(pv.Spec.NodeAffinity).Required
 		if required == nil {
 			return nil, nil
 		}
 		where.NodeSelectorTerms = append(where.NodeSelectorTerms, required.NodeSelectorTerms...)
-	}
-	if len(where.NodeSelectorTerms) == 0 {
-		return nil, refusef(ccv1.ReasonVolumeNotBound, "no free PersistentVolume suits volume claim %s, and its class provisions none", claim.Name)
 	}
 	return []*corev1.NodeSelector{where}, nil
 }

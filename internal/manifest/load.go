@@ -97,6 +97,8 @@ func (l *loader) accept(i item, index int, namespace string) bool {
 		metav1.SetMetaDataLabel(&o.ObjectMeta, corev1.LabelMetadataName, o.Name)
 	case *corev1.Node:
 		defaultNode(o)
+	case *corev1.PersistentVolume:
+		o.Status.Phase = lo.CoalesceOrEmpty(o.Status.Phase, corev1.VolumeAvailable)
 	}
 	l.fail(i.origin, asErrors(validate(i.Object))...)
 

@@ -77,6 +77,7 @@ func TestErrorsNameTheFileObjectAndField(t *testing.T) {
 		"too many replicas":         {Pods("app", 2_000_000_000), "more than 500000 pods"},
 		"half a GPU":                {Pods("app", 1, Needs("nvidia.com/gpu: 500m")), app + `container "main": resources.limits[nvidia.com/gpu] is 500m`},
 		"a selector's syntax":       {Template("t", Requests(Where("gpu.type =="))), `ResourceClaimTemplate "t": spec.spec.devices.requests[0].exactly.selectors[0].cel.expression`},
+		"a step of zero":            {Object("resource.k8s.io/v1", "ResourceSlice", "s", "spec: {devices: [{capacity: {m: {requestPolicy: {validRange: {min: 1, step: 0}}}}}]}"), "spec.devices[0].capacity[m].requestPolicy.validRange"},
 		"an undeclared claim":       {Pods("app", 1, Uses("t"), "resourceClaims: null"), "containers[0].resources.claims[0].name"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
 // maxPods is several times what Kubernetes supports in a cluster.
@@ -49,7 +50,7 @@ func (l *loader) makePods() {
 		switch o := i.Object.(type) {
 		case *corev1.Pod:
 			if !stored(o) {
-				m.admit(i.origin, o)
+				m.admitWritten(i.origin, o)
 			}
 		case *appsv1.DaemonSet:
 			// Its controller picks nodes by the template, so only resources may change.
@@ -91,6 +92,7 @@ func (m *podMaker) expand(origin string, w workload) {
 			continue
 		}
 		if set != nil {
+			pod.Labels = lo.Assign(pod.Labels, map[string]string{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)})
 			m.addVolumeClaims(&pod, set)
 		}
 		m.snapshot.Add(&pod)
@@ -108,6 +110,17 @@ func (m *podMaker) addVolumeClaims(pod *corev1.Pod, set *appsv1.StatefulSet) {
 			Name: template.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}},
 		})
 	}
+}
+
+// admitWritten takes a pod that is written as bound to one of our nodes to have come
+// in as any other, and to have been scheduled since.
+func (m *podMaker) admitWritten(origin string, pod *corev1.Pod) {
+	name := pod.Spec.NodeName
+	if node := m.snapshot.Nodes[name]; node != nil && !lo.HasKey(node.Status.Allocatable, admission.ResourceGPU) && node.Labels[ccv1.LabelClass] != "" {
+		pod.Spec.NodeName, pod.Spec.NodeSelector = "", lo.Assign(pod.Spec.NodeSelector, lo.PickByKeys(node.Labels, []string{ccv1.LabelClass}))
+	}
+	m.admit(origin, pod)
+	pod.Spec.NodeName = name
 }
 
 func (m *podMaker) admit(origin string, pod *corev1.Pod) {

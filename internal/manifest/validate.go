@@ -53,6 +53,8 @@ func validate(object client.Object) field.ErrorList {
 		problems = append(problems, validateClaim(&o.Spec, specPath)...)
 	case *resourcev1.ResourceClaimTemplate:
 		problems = append(problems, validateClaim(&o.Spec.Spec, specPath.Child("spec"))...)
+	case *resourcev1.ResourceSlice:
+		problems = append(problems, validateSlice(&o.Spec)...)
 	case *resourcev1.DeviceClass:
 		problems = append(problems, validateSelectors(o.Spec.Selectors, specPath)...)
 	case *corev1.Pod:
@@ -139,6 +141,21 @@ func validateRequest(class string, mode *resourcev1.DeviceAllocationMode, count 
 	}
 	if *count < 0 || *mode == all && *count != 0 {
 		problems = append(problems, field.Invalid(path.Child("count"), *count, "must be above zero, and unset with allocationMode All"))
+	}
+	return problems
+}
+
+// validateSlice checks the amounts, which the allocator divides by and takes on trust.
+func validateSlice(spec *resourcev1.ResourceSliceSpec) field.ErrorList {
+	var problems field.ErrorList
+	for i, device := range spec.Devices {
+		for name, capacity := range device.Capacity {
+			valid := lo.FromPtr(capacity.RequestPolicy).ValidRange
+			if valid != nil && (valid.Min == nil || valid.Step != nil && valid.Step.Sign() <= 0) {
+				path := specPath.Child("devices").Index(i).Child("capacity").Key(string(name)).Child("requestPolicy", "validRange")
+				problems = append(problems, field.Invalid(path, field.OmitValueType{}, "needs a min, and any step must be above zero"))
+			}
+		}
 	}
 	return problems
 }

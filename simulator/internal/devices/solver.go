@@ -115,8 +115,7 @@ func (s *Solver) solve(ctx context.Context, state *State, q question, claims []C
 	// budget there, so that thousands of nodes cost little more than two.
 	halvings := lo.Ternary(len(state.held) == 0, 0, s.timeouts[q.demand])
 	search := newBudget(ctx, state.inventory, claims, halvings)
-	objects := lo.Map(claims, func(c Claim, _ int) *resourcev1.ResourceClaim { return c.object })
-	allocations, err := allocator.Allocate(search, state.inventory.node, objects) //nolint:contextcheck // The budget wraps ctx.
+	allocations, err := allocate(search, allocator, state.inventory.node, claims) //nolint:contextcheck // The budget wraps ctx.
 	switch {
 	case err != nil && search.spent():
 		s.timeouts[q.demand]++
@@ -131,6 +130,17 @@ func (s *Solver) solve(ctx context.Context, state *State, q question, claims []C
 		return &Answer{Why: func() (ccv1.Reason, string) { return ccv1.ReasonNotEnoughDevices, count.describeConflict(claims) }}
 	}
 	return s.accept(state, q.network, allocations)
+}
+
+// allocate confines a panic to its node. The allocator trusts other drivers' slices,
+// and one bad slice must not stop every plan.
+func allocate(ctx context.Context, allocator structured.Allocator, node *corev1.Node, claims []Claim) (_ []resourcev1.AllocationResult, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%wthe allocator failed on the node's slices: %v", structured.ErrFailedAllocationOnNode, cause)
+		}
+	}()
+	return allocator.Allocate(ctx, node, lo.Map(claims, func(c Claim, _ int) *resourcev1.ResourceClaim { return c.object }))
 }
 
 // reasonOf sorts the allocator's errors, which have no types. Those that are not
