@@ -7,6 +7,10 @@ MODULES := . e2e
 # More flags for go test, such as -race or -run.
 TESTFLAGS ?=
 
+# A cluster-autoscaler binary makes it the decider in demo, sandbox and e2e.
+override CLUSTER_AUTOSCALER := $(abspath $(CLUSTER_AUTOSCALER))
+export CLUSTER_AUTOSCALER
+
 # go-nvml binds functions that NVIDIA's header marks as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
@@ -15,7 +19,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 .PHONY: build
-build: ## Build the CLI, the controller and the agent into bin/
+build: ## Build the CLI, the controller, the agent and the feed into bin/
 	@go mod download
 	@hack/build.sh . $(BIN)/ ./cmd/...
 
@@ -43,9 +47,10 @@ bench: ## Run the benchmarks
 	go test -run='^$$' -bench=. -benchmem ./simulator/...
 
 .PHONY: generate
-generate: $(BIN)/controller-gen ## Write the CRDs and the deep-copy code
+generate: $(BIN)/controller-gen $(BIN)/buf ## Write the CRDs, the deep-copy code and the gRPC code
 	rm -f api/crds/*.yaml
 	$(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=api/crds
+	cd autoscaler && PATH="$(BIN):$$PATH" buf generate
 
 .PHONY: verify
 verify: vet lint verify-generated ## Run go vet, golangci-lint and the check of generated files
@@ -59,10 +64,11 @@ lint: $(BIN)/golangci-lint
 	@for module in $(MODULES); do echo "golangci-lint in $$module"; (cd $$module && $(BIN)/golangci-lint run ./...) || exit; done
 
 .PHONY: verify-generated
-verify-generated: $(BIN)/controller-gen
+verify-generated: $(BIN)/controller-gen $(BIN)/buf
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	  $(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=$$fresh/crds output:object:dir=$$fresh && \
-	  diff -u api/v1/zz_generated.deepcopy.go $$fresh/zz_generated.deepcopy.go && diff -ru -x '*.go' api/crds $$fresh/crds || \
+	  diff -u api/v1/zz_generated.deepcopy.go $$fresh/zz_generated.deepcopy.go && diff -ru -x '*.go' api/crds $$fresh/crds && \
+	  (cd autoscaler && PATH="$(BIN):$$PATH" buf generate --output $$fresh && for dir in internal/*pb; do diff -ru -x '*.proto' $$dir $$fresh/$$dir || exit; done) || \
 	  { echo "Generated files are out of date: run make generate." >&2; exit 1; }
 	@for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
 	@echo "Generated files and go.mod files are current."
@@ -83,6 +89,6 @@ sandbox-programs: first-build-notice build
 	  hack/build.sh e2e $(BIN)/ ./cmd/...
 
 # Each tool is pinned in a module of its own, so that none changes another's dependencies.
-$(BIN)/controller-gen $(BIN)/golangci-lint: $(BIN)/%: tools/%/go.mod
-	@hack/build.sh tools/$* $@ tool
+$(BIN)/buf $(BIN)/controller-gen $(BIN)/golangci-lint: $(BIN)/%: tools/%/go.mod
+	@hack/build.sh tools/$* $(BIN)/ tool
 	@touch $@

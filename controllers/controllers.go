@@ -14,18 +14,19 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend"
 	"github.com/computeclass/computeclass/backend/external"
-	"github.com/computeclass/computeclass/internal/kube"
+	"github.com/computeclass/computeclass/internal/cluster"
 )
 
 // Options are the controllers' settings.
 type Options struct {
+	// Decider is who orders and releases nodes.
+	Decider ccv1.Decider
 	// BatchWindow is how long the decider gathers events before it plans.
 	BatchWindow time.Duration
 	// Cooldown is how long a pool rests after a first failure. It doubles with each
@@ -43,20 +44,17 @@ type env struct {
 	events events.EventRecorder
 }
 
-// NewManager returns a manager with all controllers and the webhook. It sets the
-// scheme, cache and client options that they depend on.
+// NewManager returns a manager with all controllers and the webhook.
 func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Options, options Options) (ctrl.Manager, error) {
+	if options.Decider != ccv1.DeciderBuiltin && options.Decider != ccv1.DeciderClusterAutoscaler {
+		return nil, fmt.Errorf("unknown decider %q; valid choices: %s, %s", options.Decider, ccv1.DeciderBuiltin, ccv1.DeciderClusterAutoscaler)
+	}
 	if options.Cooldown < time.Second || options.MaxCooldown < options.Cooldown {
 		return nil, errors.New("the cooldown must be at least 1s, and no longer than its maximum")
 	}
-	managerOptions.Scheme = kube.Scheme()
-	managerOptions.Cache.DefaultTransform = cache.TransformStripManagedFields()
-	// Without this the decider could miss its own requests and buy twice, and admission
-	// could miss its own verdicts and pass a limit.
-	managerOptions.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
-	// Such reads wait for the cache, so a stalled watch must not hold a worker for ever.
+	// Reads wait for the cache to show our writes, so a stalled watch must not hold a worker for ever.
 	managerOptions.Controller.ReconciliationTimeout = 5 * time.Minute
-	mgr, err := ctrl.NewManager(config, managerOptions)
+	mgr, err := cluster.NewManager(config, managerOptions)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -69,7 +70,7 @@ func (d *decider) releaseIdle(ctx context.Context, snapshot *simulator.Snapshot,
 // applyIdleStep copies what it changes, since the objects are the cache's.
 func (d *decider) applyIdleStep(ctx context.Context, request *ccv1.NodeRequest, node *corev1.Node, step idleStep) error {
 	if step.release {
-		return d.deleteRequests(ctx, []*ccv1.NodeRequest{request.DeepCopy()})
+		return cluster.Release(ctx, d.client, request)
 	}
 	if step.since != request.Status.IdleSince {
 		changed := request.DeepCopy()

@@ -51,7 +51,7 @@ func bearsOnPlan(before, after client.Object) bool {
 	case *corev1.Pod:
 		b, _ := after.(*corev1.Pod)
 		return a.Status.Phase != b.Status.Phase || a.Status.NominatedNodeName != b.Status.NominatedNodeName ||
-			unschedulable(a) != unschedulable(b) || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+			cluster.Unschedulable(a) != cluster.Unschedulable(b) || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
 	case *corev1.Node:
 		b, _ := after.(*corev1.Node)
 		return readyCondition(a).Status != readyCondition(b).Status ||

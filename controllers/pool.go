@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -53,7 +54,7 @@ func (r poolReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.R
 		return r.result(time.Time{}, err)
 	}
 	if pool.DeletionTimestamp != nil {
-		if err := r.deleteRequests(ctx, requests); err != nil {
+		if err := cluster.Release(ctx, r.client, requests...); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
@@ -62,22 +63,9 @@ func (r poolReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.R
 	if err := r.observe(ctx, pool, requests); err != nil {
 		return ctrl.Result{}, err
 	}
-	pool.Status.Nodes = int32(len(requests))
+	pool.Status.Nodes, pool.Status.Decider = int32(len(requests)), r.Decider
 	wake := r.setReady(pool)
 	return r.result(wake, r.patchStatus(ctx, before, pool))
-}
-
-// deleteRequests evicts nothing: each request waits for its own pods.
-func (e *env) deleteRequests(ctx context.Context, requests []*ccv1.NodeRequest) error {
-	for _, request := range requests {
-		if request.DeletionTimestamp != nil {
-			continue
-		}
-		if err := e.client.Delete(ctx, request, client.Preconditions{UID: &request.UID}); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting NodeRequest %s: %w", request.Name, err)
-		}
-	}
-	return nil
 }
 
 // setReady returns when the condition will change by itself.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
 )
 
 // requestReconciler takes each NodeRequest from order to release.
@@ -88,7 +89,7 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 		}
 	}
 	if request.Ending() {
-		return r.result(time.Time{}, r.deleteRequests(ctx, []*ccv1.NodeRequest{request}))
+		return r.result(time.Time{}, cluster.Release(ctx, r.client, request))
 	}
 	return r.result(lo.FromPtr(request.Status.Deadline).Time, nil)
 }

@@ -60,7 +60,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 		builder.WithIndex(index.object, index.field, index.values)
 	}
 	c := builder.Build()
-	r.env = &env{Options: Options{Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder}
+	r.env = &env{Options: Options{Decider: ccv1.DeciderBuiltin, Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder}
 	r.decider = &decider{env: r.env, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))}
 
 	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})

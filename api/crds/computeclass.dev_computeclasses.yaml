@@ -480,8 +480,9 @@ spec:
                         >= duration('0s')
                   utilizationThreshold:
                     description: |-
-                      utilizationThreshold is the percentage of use under which a node may be drained.
-                      The built-in decider never evicts, so it releases idle nodes only.
+                      utilizationThreshold is the percentage of its devices, or without any of its CPU
+                      and memory, up to which cluster-autoscaler may drain a node whose pods fit elsewhere.
+                      If it is unset, and under the built-in decider, only idle nodes are released.
                     format: int32
                     maximum: 100
                     minimum: 0

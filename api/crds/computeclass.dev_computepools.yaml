@@ -416,6 +416,14 @@ spec:
                 - reason
                 - until
                 type: object
+              decider:
+                description: |-
+                  decider is who orders and releases the pool's nodes. It is the controller's
+                  --decider flag, which cluster-autoscaler's feed reads here.
+                enum:
+                - Builtin
+                - ClusterAutoscaler
+                type: string
               nodes:
                 description: nodes counts the pool's nodes, including those starting
                   or being released.

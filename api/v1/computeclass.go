@@ -247,8 +247,9 @@ type ScaleDown struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration such as 90s or 10m"
 	After *metav1.Duration `json:"after,omitempty"`
 
-	// utilizationThreshold is the percentage of use under which a node may be drained.
-	// The built-in decider never evicts, so it releases idle nodes only.
+	// utilizationThreshold is the percentage of its devices, or without any of its CPU
+	// and memory, up to which cluster-autoscaler may drain a node whose pods fit elsewhere.
+	// If it is unset, and under the built-in decider, only idle nodes are released.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100

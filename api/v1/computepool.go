@@ -255,6 +255,11 @@ type ComputePoolStatus struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
+	// decider is who orders and releases the pool's nodes. It is the controller's
+	// --decider flag, which cluster-autoscaler's feed reads here.
+	// +optional
+	Decider Decider `json:"decider,omitempty"`
+
 	// cooldown is the latest failure. It is cleared when a later order succeeds.
 	// +optional
 	Cooldown *Cooldown `json:"cooldown,omitempty"`
@@ -264,6 +269,17 @@ type ComputePoolStatus struct {
 	// +optional
 	Observed *ObservedMachine `json:"observed,omitempty"`
 }
+
+// Decider is who orders and releases nodes.
+//
+// +kubebuilder:validation:Enum=Builtin;ClusterAutoscaler
+type Decider string
+
+// The deciders.
+const (
+	DeciderBuiltin           Decider = "Builtin"
+	DeciderClusterAutoscaler Decider = "ClusterAutoscaler"
+)
 
 // Cooldown keeps orders away from a pool that failed.
 type Cooldown struct {

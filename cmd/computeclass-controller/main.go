@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/controllers"
 	"github.com/computeclass/computeclass/internal/daemon"
 )
@@ -27,6 +28,7 @@ func main() {
 	flag.StringVar(&server.Host, "webhook-host", "", "Address that the webhook listens on (default: all)")
 	flag.IntVar(&server.Port, "webhook-port", webhook.DefaultPort, "Port that the webhook listens on")
 	flag.StringVar(&server.CertDir, "webhook-cert-dir", "/etc/computeclass/webhook", "Folder with the webhook's tls.crt and tls.key")
+	flag.StringVar((*string)(&options.Decider), "decider", string(ccv1.DeciderBuiltin), "Who orders and releases nodes: Builtin or ClusterAutoscaler")
 	flag.DurationVar(&options.BatchWindow, "batch-window", 300*time.Millisecond, "How long events are gathered before a plan")
 	flag.DurationVar(&options.Cooldown, "cooldown", 3*time.Minute, "How long a pool rests after a first failure")
 	flag.DurationVar(&options.MaxCooldown, "max-cooldown", 30*time.Minute, "The longest that a pool rests, as failures in a row double the cooldown")

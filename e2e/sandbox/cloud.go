@@ -104,7 +104,7 @@ func (c *Cloud) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, e
 		if err := c.sandbox.Client.Get(ctx, client.ObjectKey{Name: string(request.Spec.Pool)}, pool); client.IgnoreNotFound(err) != nil {
 			return ctrl.Result{}, err
 		}
-		request.Status.External = c.launch(request, pool.Annotations) //nolint:contextcheck // A machine outlives the call.
+		request.Status.External = c.launch(request, pool.Annotations)
 		return ctrl.Result{}, c.client.Status().Patch(ctx, request, client.MergeFrom(before))
 	}
 	return ctrl.Result{}, nil
@@ -159,6 +159,13 @@ func (c *Cloud) Lose(ctx context.Context, node string) error {
 	request, _ := c.machineOf(node)
 	c.terminate(request)
 	return c.sandbox.Client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}})
+}
+
+// SetGPUs leaves a running machine with other cards, as TYPE:COUNT: with fewer, as if one had failed.
+func (c *Cloud) SetGPUs(node, gpus string) {
+	if _, m := c.machineOf(node); m != nil {
+		m.swap <- gpus
+	}
 }
 
 // Running returns how many machines are being paid for.

@@ -50,7 +50,7 @@ func (s *Sandbox) writeKubeconfig(path, token string) error {
 }
 
 func (s *Sandbox) startComponent(name string, args ...string) error {
-	p, err := s.start(name, "controlplane", append([]string{name}, args...)...)
+	p, err := s.start(name, s.program("controlplane"), append([]string{name}, args...)...)
 	if err == nil {
 		s.controlPlane = append(s.controlPlane, p)
 	}

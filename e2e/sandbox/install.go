@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -44,7 +45,7 @@ func (s *Sandbox) install(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, file := range []string{"rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
+	for _, file := range []string{"rbac.yaml", "autoscaler-rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
 		objects, err := DecodeFile(filepath.Join(s.root, "deploy", file))
 		if err == nil {
 			err = s.Create(ctx, objects)
@@ -71,18 +72,18 @@ func (s *Sandbox) token(ctx context.Context, account string) (string, error) {
 	return request.Status.Token, err
 }
 
-// StartController starts the controller, and returns once its webhook is in effect.
-func (s *Sandbox) StartController(ctx context.Context) error {
+// StartController starts the controller with any more flags, and returns once its webhook is in effect.
+func (s *Sandbox) StartController(ctx context.Context, more ...string) error {
 	if s.webhookPort == 0 {
 		if err := s.pointWebhookHere(ctx); err != nil {
 			return err
 		}
 	}
 	var err error
-	s.controller, err = s.start("controller", "computeclass-controller", append([]string{
+	s.controller, err = s.start("controller", s.program("computeclass-controller"), slices.Concat([]string{
 		"--kubeconfig=" + s.path("controller.kubeconfig"), "--leader-election-namespace=" + Namespace, "--health-address=0", "--metrics-address=0",
 		"--webhook-host=" + loopback, fmt.Sprint("--webhook-port=", s.webhookPort), "--webhook-cert-dir=" + s.dir,
-	}, s.controllerArgs...)...)
+	}, s.controllerArgs, more)...)
 	if err != nil {
 		return err
 	}
@@ -100,6 +101,9 @@ func (s *Sandbox) StartController(ctx context.Context) error {
 
 // KillController ends the controller without warning, as a crash would.
 func (s *Sandbox) KillController() { s.controller.stop(syscall.SIGKILL) }
+
+// StopController ends the controller in good order, so that its successor need not wait for the lease.
+func (s *Sandbox) StopController() { s.controller.stop(syscall.SIGTERM) }
 
 // pointWebhookHere replaces the Service, which needs a pod network, with a loopback address.
 func (s *Sandbox) pointWebhookHere(ctx context.Context) (err error) {

@@ -32,11 +32,13 @@ type machine struct {
 	life    context.Context //nolint:containedctx // It is the machine's lifetime.
 	cancel  context.CancelFunc
 	stopped chan struct{}
+	// swap takes other cards, on which the agent starts again.
+	swap chan string
 }
 
 func newMachine(s *Sandbox, number int, request *ccv1.NodeRequest, settings settings) *machine {
 	m := &machine{
-		sandbox: s, settings: settings, order: request.Spec.DeepCopy(), stopped: make(chan struct{}),
+		sandbox: s, settings: settings, order: request.Spec.DeepCopy(), stopped: make(chan struct{}), swap: make(chan string, 1),
 		name: fmt.Sprintf("%s-%.5s", request.Spec.Pool, request.UID), dir: s.path(strconv.Itoa(number)),
 	}
 	if zones := m.order.Zones; len(zones) > 0 {
@@ -55,7 +57,7 @@ func (m *machine) registryDir() string { return filepath.Join(m.dir, "plugins_re
 
 func (m *machine) run() {
 	defer close(m.stopped)
-	defer os.RemoveAll(m.dir)
+	defer os.RemoveAll(m.dir) //nolint:errcheck // Stop removes what is left.
 	if err := m.serve(m.life); m.life.Err() == nil {
 		m.sandbox.fail(fmt.Errorf("machine %s: %w", m.name, err))
 	}
@@ -84,9 +86,14 @@ func (m *machine) serve(ctx context.Context) error {
 			return ctx.Err()
 		case <-heartbeat:
 			m.renewLease(ctx, node)
+		case m.gpus = <-m.swap:
+			if agent != nil {
+				agent.stop(syscall.SIGTERM)
+			}
+			startAgent = time.After(0)
 		case <-startAgent:
 			var err error
-			if agent, err = m.sandbox.start("agent-"+m.name, "computeclass-agent", "--kubeconfig="+m.sandbox.path("agent.kubeconfig"),
+			if agent, err = m.sandbox.start("agent-"+m.name, m.sandbox.program("computeclass-agent"), "--kubeconfig="+m.sandbox.path("agent.kubeconfig"),
 				"--node-name="+m.name, "--kubelet-dir="+m.dir, "--cdi-dir="+m.cdiDir(), "--fake-gpus="+m.gpus); err != nil {
 				return err
 			}

@@ -21,7 +21,9 @@ type process struct {
 	stopping  atomic.Bool
 }
 
-// start runs a program from the bin folder. If it exits by itself, the sandbox fails.
+func (s *Sandbox) program(name string) string { return filepath.Join(s.root, "bin", name) }
+
+// start runs a program. If it exits by itself, the sandbox fails.
 func (s *Sandbox) start(name, program string, args ...string) (*process, error) {
 	p := &process{name: name, log: filepath.Join(s.LogDir, name+".log"), exited: make(chan struct{})}
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
@@ -29,12 +31,12 @@ func (s *Sandbox) start(name, program string, args ...string) (*process, error) 
 		return nil, err
 	}
 	defer log.Close()
-	p.cmd = exec.Command(filepath.Join(s.root, "bin", program), args...) //nolint:noctx // Ended by stop, in order.
+	p.cmd = exec.Command(program, args...) //nolint:noctx // Ended by stop, in order.
 	// No proxy setting or cluster of the user's may reach these programs.
 	p.cmd.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = s.dir, log, log, processAttributes()
 	if err := p.cmd.Start(); err != nil {
-		return nil, fmt.Errorf("starting %s (has make built it?): %w", name, err)
+		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
 	go func() {
 		err := p.cmd.Wait()

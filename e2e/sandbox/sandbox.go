@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/kube"
 )
 
@@ -30,8 +32,8 @@ type Options struct {
 	Root string
 	// LogDir receives a log for each process. It is emptied first, and kept afterwards.
 	LogDir string
-	// ControllerArgs are more flags for the controller.
-	ControllerArgs []string
+	// ClusterAutoscaler is the path of a binary that is to be the decider, if any.
+	ClusterAutoscaler string
 }
 
 // Sandbox is a running cluster. A process can have one.
@@ -45,6 +47,8 @@ type Sandbox struct {
 	Cloud             *Cloud
 	KubernetesVersion string
 	LogDir            string
+	// Autoscaler is nil under the built-in decider.
+	Autoscaler *Autoscaler
 
 	root, dir      string
 	controllerArgs []string
@@ -61,9 +65,16 @@ type Sandbox struct {
 
 // Start returns once pods can be created. If it fails, nothing is left running.
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
-	s := &Sandbox{controllerArgs: options.ControllerArgs}
-	s.life, s.fail = context.WithCancelCause(ctx)
-	if err := s.boot(s.life, options); err != nil {
+	s := &Sandbox{}
+	if options.ClusterAutoscaler != "" {
+		if _, err := exec.LookPath(options.ClusterAutoscaler); err != nil {
+			return nil, fmt.Errorf("cluster-autoscaler: %w", err)
+		}
+		s.controllerArgs = []string{"--decider=" + string(ccv1.DeciderClusterAutoscaler)}
+	}
+	ctx, s.fail = context.WithCancelCause(ctx)
+	s.life = ctx
+	if err := s.boot(ctx, options); err != nil {
 		s.Stop()
 		return nil, err
 	}
@@ -94,7 +105,10 @@ func (s *Sandbox) boot(ctx context.Context, options Options) error {
 	if err := s.startPretending(ctx); err != nil {
 		return err
 	}
-	return s.StartController(ctx)
+	if err := s.StartController(ctx); err != nil || options.ClusterAutoscaler == "" {
+		return err
+	}
+	return s.startAutoscaler(ctx, options.ClusterAutoscaler)
 }
 
 func (s *Sandbox) prepareFolders(options Options) error {
@@ -159,6 +173,9 @@ func (s *Sandbox) Stop() {
 		s.Cloud.machinery.Wait()
 	}
 	// Nothing here has state worth a graceful end.
+	if s.Autoscaler != nil {
+		s.Autoscaler.stop()
+	}
 	if s.controller != nil {
 		s.controller.stop(syscall.SIGKILL)
 	}

@@ -1,6 +1,8 @@
 package suite
 
 import (
+	"path"
+	"slices"
 	"testing"
 
 	"github.com/samber/lo"
@@ -12,7 +14,7 @@ import (
 	"github.com/computeclass/computeclass/internal/fixture"
 )
 
-// TestScenarios holds the planner's answers against the real scheduler.
+// TestScenarios holds the planner's answers against the real scheduler, from zero and back.
 func TestScenarios(t *testing.T) {
 	scenarios, err := fixture.Scenarios(root)
 	require.NoError(t, err)
@@ -33,6 +35,11 @@ func TestScenarios(t *testing.T) {
 			w.expectRunning(s.Placed)
 			assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), w.launched())
 			assert.Len(t, list(t, &ccv1.NodeRequestList{}).Items, lo.Sum(lo.Values(s.Nodes)))
+			w.releaseAtOnce()
+			if box.Autoscaler != nil {
+				asked := lo.OmitBy(w.asked(), func(offering string, _ int) bool { return slices.Contains(s.Unavailable, path.Base(offering)) })
+				assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), asked, "what cluster-autoscaler asked for")
+			}
 		})
 	}
 }

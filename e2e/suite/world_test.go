@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +34,8 @@ type world struct {
 	objects []*unstructured.Unstructured
 	// before is how many machines earlier tests started.
 	before int
+	// asksBefore is how often cluster-autoscaler had asked for nodes by then.
+	asksBefore int
 	// cloud holds the pretend cloud's settings by pool, for pools yet to be applied.
 	cloud map[string]map[string]string
 }
@@ -40,6 +43,9 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	w := &world{t: t, before: len(box.Cloud.Launched()), cloud: map[string]map[string]string{}}
+	if box.Autoscaler != nil {
+		w.asksBefore = len(box.Autoscaler.Asks())
+	}
 	t.Cleanup(w.clear)
 	return w
 }
@@ -94,6 +100,34 @@ func (w *world) expectRunning(count int) (running []corev1.Pod) {
 
 // launched counts every machine that was started for the test, also those released since.
 func (w *world) launched() nodes { return fixture.Count(box.Cloud.Launched()[w.before:]) }
+
+func (w *world) asks() []sandbox.Ask { return box.Autoscaler.Asks()[w.asksBefore:] }
+
+// asked adds up what cluster-autoscaler itself asked for, by "class/priority/pool".
+func (w *world) asked() nodes {
+	sums := nodes{}
+	for _, ask := range w.asks() {
+		sums[strings.Join(strings.Split(ask.Group, "/")[1:4], "/")] += ask.Nodes
+	}
+	return sums
+}
+
+// releaseAtOnce removes the workloads, and waits for the decider to release every node.
+func (w *world) releaseAtOnce() {
+	w.t.Helper()
+	for _, class := range list(w.t, &ccv1.ComputeClassList{}).Items {
+		edit(w.t, &class, func(c *ccv1.ComputeClass) { c.Spec.ScaleDown.After = &metav1.Duration{} })
+	}
+	w.remove("Deployment", "Pod")
+	expectZero(w.t)
+}
+
+func edit[T client.Object](t *testing.T, object T, change func(T)) {
+	t.Helper()
+	before, _ := object.DeepCopyObject().(client.Object)
+	change(object)
+	require.NoError(t, box.Client.Patch(t.Context(), object, client.MergeFrom(before)))
+}
 
 func expectZero(t *testing.T) {
 	t.Helper()

@@ -54,6 +54,12 @@ func demo(box *sandbox.Sandbox) error {
 	if err := verify(t.history(), box.Cloud.Launched()); err != nil {
 		return err
 	}
+	if box.Autoscaler != nil {
+		fmt.Println()
+		for _, ask := range box.Autoscaler.Asks() {
+			fmt.Printf("cluster-autoscaler asked for %d more in %s\n", ask.Nodes, ask.Group)
+		}
+	}
 	fmt.Printf("\nBack to zero. Spot was sold out, so %d pods ran on MIG instances of %d on-demand nodes.\n", wantPods, wantNodes)
 	return nil
 }

@@ -32,12 +32,15 @@ func run(name string, command func(*sandbox.Sandbox) error) error {
 	defer stop()
 	fmt.Println("Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and computeclass-controller...")
 	began, logs := time.Now(), filepath.Join("bin", "logs", name)
-	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs})
+	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs, ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER")})
 	if err != nil {
 		return err
 	}
 	defer box.Stop()
 	fmt.Printf("Kubernetes %s is up after %.1fs. Logs are in %s.\n\n", box.KubernetesVersion, time.Since(began).Seconds(), logs)
+	if box.Autoscaler != nil {
+		fmt.Print("The decider is cluster-autoscaler, fed by computeclass-feed.\n\n")
+	}
 	return command(box)
 }
 

@@ -1,0 +1,96 @@
+package autoscaler
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/autoscaler/internal/expanderpb"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// expander picks one of the scale-ups that the autoscaler could make.
+type expander struct{ *feed }
+
+var _ expanderpb.ExpanderServer = expander{}
+
+// candidate is a choice that our planner agrees with.
+type candidate struct {
+	*expanderpb.Choice
+	*kind
+	// missing is false if the nodes are on their way, which a restarted autoscaler has
+	// forgotten. Letting it "order" them again is how it learns to count them.
+	missing bool
+}
+
+func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) (*expanderpb.Choices, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	snapshot, err := e.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := e.plan(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	candidates := agreed(offered.GetChoices(), e.groups.Load().kinds, plan)
+	if len(candidates) == 0 {
+		log.FromContext(ctx).Info("The planner wants none of the offered groups", "wanted", len(plan.Orders),
+			"offered", lo.Map(offered.GetChoices(), func(c *expanderpb.Choice, _ int) string { return c.GetGroupId() }))
+		return &expanderpb.Choices{}, nil
+	}
+	best := choose(candidates, e.served)
+	e.turn++
+	e.served[best.order.Class] = e.turn
+	return &expanderpb.Choices{Choices: []*expanderpb.Choice{{GroupId: best.GetGroupId(), Nodes: best.GetNodes()}}}, nil
+}
+
+// agreed drops the choices that the planner would not buy. The autoscaler offers a worse
+// priority whenever it has not seen the better one's template yet.
+func agreed(choices []*expanderpb.Choice, kinds map[string]*kind, plan *simulator.Plan) []candidate {
+	missing := map[string]bool{}
+	starting := lo.FilterMap(plan.Placed, func(p simulator.Placement, _ int) (*ccv1.NodeRequestSpec, bool) {
+		return p.Order, p.Stage == simulator.StageStarting
+	})
+	for _, order := range lo.Uniq(starting) {
+		missing[idOf(roleOrder, order)] = false
+	}
+	for _, order := range lo.Uniq(plan.Orders) {
+		missing[idOf(roleOrder, order)] = true
+	}
+	return lo.FilterMap(choices, func(choice *expanderpb.Choice, _ int) (candidate, bool) {
+		isMissing, ok := missing[choice.GetGroupId()]
+		k := kinds[choice.GetGroupId()]
+		return candidate{choice, k, isMissing}, ok && k != nil
+	})
+}
+
+// choose takes the class that has waited longest, since a loop scales only one group,
+// and within it the best tier, the lowest price per pod, and the first name.
+func choose(candidates []candidate, served map[ccv1.LabelValue]int) candidate {
+	return slices.MinFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(
+			cmp.Compare(lo.Ternary(a.missing, 0, 1), lo.Ternary(b.missing, 0, 1)),
+			cmp.Compare(served[a.order.Class], served[b.order.Class]),
+			cmp.Compare(a.order.Class, b.order.Class),
+			cmp.Compare(a.tier, b.tier),
+			cmp.Compare(a.pricePerPod(), b.pricePerPod()),
+			cmp.Compare(a.order.Pool, b.order.Pool),
+			cmp.Compare(a.GetGroupId(), b.GetGroupId()),
+		)
+	})
+}
+
+func (c candidate) pricePerPod() float64 {
+	micros, ok := c.order.HourlyPrice.Micros()
+	if !ok {
+		return math.Inf(1)
+	}
+	return float64(micros) * float64(c.GetNodes()) / float64(max(len(c.GetPods()), 1))
+}

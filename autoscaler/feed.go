@@ -1,0 +1,148 @@
+package autoscaler
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
+	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// feed is what the provider and the expander share. It keeps nothing that it could not lose.
+type feed struct {
+	client client.Client
+	kinds  []cluster.Kind
+	clock  clock.PassiveClock
+	show   func([]*corev1.Node, []*resourcev1.ResourceSlice)
+
+	// groups is the state as of the last Refresh, with our own changes since. It holds
+	// still during a loop of the autoscaler, whose many questions take no lock.
+	groups atomic.Pointer[groups]
+
+	// mu serialises everything that plans or writes.
+	mu sync.Mutex
+	// starting are the requests that were so at the last Refresh.
+	starting map[types.UID]struct{}
+	// served is the turn at which the expander last chose each class.
+	served map[ccv1.LabelValue]int
+	turn   int
+}
+
+// group is one of a kind's two, as the autoscaler sees it.
+type group struct {
+	*kind
+	role      string
+	api       *providerpb.Group
+	instances []*providerpb.Instance
+	// requests are by provider ID.
+	requests map[string]*ccv1.NodeRequest
+}
+
+type groups struct {
+	kinds              map[string]*kind
+	byID, byProviderID map[string]*group
+}
+
+func groupsOf(kinds map[string]*kind) *groups {
+	all := &groups{kinds: kinds, byID: map[string]*group{}, byProviderID: map[string]*group{}}
+	add := func(k *kind, role string, requests map[string]*ccv1.NodeRequest, least, room int) {
+		size := int32(len(requests))
+		g := &group{kind: k, role: role, requests: requests, api: &providerpb.Group{
+			Id: idOf(role, k.order), Min: int32(least), Max: size + int32(room), Description: k.String(),
+		}}
+		for _, id := range slices.Sorted(maps.Keys(requests)) {
+			state := lo.Ternary(role == roleOrder && requests[id] != nil, providerpb.Instance_STATE_CREATING, providerpb.Instance_STATE_RUNNING)
+			g.instances = append(g.instances, &providerpb.Instance{ProviderId: id, Status: &providerpb.Instance_Status{State: state}})
+			all.byProviderID[id] = g
+		}
+		all.byID[g.api.GetId()] = g
+	}
+	for id, k := range kinds {
+		if k.template != nil {
+			// The template counts as a node of the group, and can never go.
+			members := lo.KeyBy(k.starting, startingProviderID)
+			members[templateProviderID(id)] = nil
+			add(k, roleOrder, members, 1, k.headroom)
+		}
+		if len(k.running)+k.ending > 0 {
+			add(k, roleRunning, lo.KeyBy(k.running, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }), k.kept, 0)
+		}
+	}
+	return all
+}
+
+func (f *feed) snapshot(ctx context.Context) (*simulator.Snapshot, error) {
+	return cluster.SnapshotToDecide(ctx, f.client, f.kinds)
+}
+
+func (f *feed) plan(ctx context.Context, snapshot *simulator.Snapshot) (*simulator.Plan, error) {
+	theirs := lo.Reject(lo.Keys(snapshot.Pools), func(name string, _ int) bool { return ours(snapshot, ccv1.LabelValue(name)) })
+	return simulator.NewPlan(ctx, snapshot, simulator.Options{Now: f.clock.Now(), Unavailable: theirs})
+}
+
+// refresh begins a loop. The autoscaler sees the templates that it shows in the next one.
+func (f *feed) refresh(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	snapshot, err := f.snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	kinds := kindsOf(snapshot, f.starting, f.clock.Now())
+	f.starting = lo.Keyify(lo.FilterMap(lo.Values(snapshot.Requests), func(r *ccv1.NodeRequest, _ int) (types.UID, bool) { return r.UID, r.Starting() }))
+	f.groups.Store(groupsOf(kinds))
+	var nodes []*corev1.Node
+	var published []*resourcev1.ResourceSlice
+	for _, k := range kinds {
+		if k.template != nil {
+			nodes, published = append(nodes, k.template.Node), append(published, k.template.Slices...)
+		}
+	}
+	f.show(nodes, published)
+	return nil
+}
+
+// keepFloors orders the nodes of minNodes, for which the autoscaler has no pods to ask.
+func (f *feed) keepFloors(ctx context.Context) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	snapshot, err := f.snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	hasFloor := func(class *ccv1.ComputeClass) bool {
+		return class.Spec.MinNodes > 0 || slices.ContainsFunc(class.Spec.Priorities, func(p ccv1.Priority) bool { return p.MinNodes > 0 })
+	}
+	if !slices.ContainsFunc(lo.Values(snapshot.Classes), hasFloor) {
+		return nil
+	}
+	snapshot.Pods = nil
+	plan, err := f.plan(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	return cluster.Order(ctx, f.client, snapshot, plan.Orders)
+}
+
+// amend changes one kind until the next Refresh, so that sizes show what we just did.
+func (f *feed) amend(order *ccv1.NodeRequestSpec, change func(*kind)) {
+	kinds, id := maps.Clone(f.groups.Load().kinds), idOf(roleOrder, order)
+	if current, ok := kinds[id]; ok {
+		changed := *current
+		change(&changed)
+		kinds[id] = &changed
+		f.groups.Store(groupsOf(kinds))
+	}
+}

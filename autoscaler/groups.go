@@ -1,0 +1,185 @@
+package autoscaler
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// kind is one kind of node: an offering for one tenant, as it is or as it once was. The
+// autoscaler sees it as two groups. The order group has the template and the requests
+// in flight, and is the one that grows. The running group has the ready nodes, and is
+// the one that shrinks. So the autoscaler never takes a real node, perhaps with a failed
+// card, for the template.
+type kind struct {
+	order *ccv1.NodeRequestSpec
+	// class is nil once it is deleted.
+	class *ccv1.ComputeClass
+	tier  int
+	// headroom is how many more could be bought. Kinds that share a limit each have all of it.
+	headroom int
+	// template is nil while nothing is on its way and nothing can be bought, because to
+	// the autoscaler it would be an empty domain to spread over.
+	template *simulator.Template
+
+	starting, running []*ccv1.NodeRequest
+	// ending counts the requests that are in neither group, but keep the running one listed.
+	ending int
+	// kept is how many running nodes must stay.
+	kept int
+}
+
+// The roles of a kind's groups.
+const (
+	roleOrder   = "order"
+	roleRunning = "running"
+)
+
+// idOf has a hash of the mode and the machine, as the autoscaler remembers templates by ID.
+func idOf(role string, order *ccv1.NodeRequestSpec) string {
+	return path.Join(role, string(order.Class), string(order.Priority), string(order.Pool), string(order.Tenant), simulator.KindOf(order)[:8])
+}
+
+// ours reports whether the controller leaves a pool to the autoscaler.
+func ours(snapshot *simulator.Snapshot, pool ccv1.LabelValue) bool {
+	return lo.FromPtr(snapshot.Pools[string(pool)]).Status.Decider == ccv1.DeciderClusterAutoscaler
+}
+
+// kindsOf returns the kinds by the ID of their order group.
+//
+// The autoscaler lists nodes before it calls Refresh, so a node that turns ready in
+// between would count neither as upcoming nor as usable. Requests that were starting at
+// the last Refresh therefore stay in the order group for one more loop.
+func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, now time.Time) map[string]*kind {
+	kinds := map[string]*kind{}
+	kindOf := func(order *ccv1.NodeRequestSpec) *kind {
+		id := idOf(roleOrder, order)
+		if kinds[id] == nil {
+			kinds[id] = &kind{order: order, class: snapshot.Classes[string(order.Class)]}
+		}
+		return kinds[id]
+	}
+	requests := slices.SortedFunc(maps.Values(snapshot.Requests), func(a, b *ccv1.NodeRequest) int { return cmp.Compare(a.Spec.Sequence, b.Spec.Sequence) })
+	var ledger simulator.Ledger
+	for _, request := range requests {
+		ledger.Add(&request.Spec)
+	}
+	for offering, tier := range offerings(snapshot) {
+		for _, tenant := range tenantsOf(offering, snapshot) {
+			k := kindOf(offering.Order(tenant))
+			k.tier, k.headroom = tier, ledger.Headroom(offering.Class, offering.Pool, k.order, now)
+		}
+	}
+	for _, request := range requests {
+		if !ours(snapshot, request.Spec.Pool) {
+			continue
+		}
+		switch k := kindOf(&request.Spec); {
+		case request.Ending():
+			k.ending++
+		case request.Starting() || lo.HasKey(wasStarting, request.UID):
+			k.starting = append(k.starting, request)
+		default:
+			k.running = append(k.running, request)
+		}
+	}
+	busy := busyNodes(snapshot, now)
+	for id, k := range kinds {
+		k.kept = k.mustKeep(snapshot, busy)
+		if k.headroom+len(k.starting) > 0 {
+			k.template = templateOf(id, k.order, snapshot.Pools[string(k.order.Pool)])
+		}
+	}
+	return kinds
+}
+
+// offerings returns each offering's tier.
+func offerings(snapshot *simulator.Snapshot) map[simulator.Offering]int {
+	tiers := map[simulator.Offering]int{}
+	for _, class := range snapshot.Classes {
+		for _, rung := range simulator.Ladder(class, snapshot.Pools) {
+			for _, offering := range rung.Offerings {
+				if ours(snapshot, ccv1.LabelValue(offering.Pool.Name)) {
+					tiers[offering] = rung.Tier
+				}
+			}
+		}
+	}
+	return tiers
+}
+
+// tenantsOf returns the namespaces that have pods waiting for the offering's class, or nodes of it.
+func tenantsOf(offering simulator.Offering, snapshot *simulator.Snapshot) []string {
+	if !offering.Tenanted() {
+		return []string{""}
+	}
+	tenants := map[string]bool{}
+	for _, pod := range snapshot.Pods {
+		if !tenants[pod.Namespace] && simulator.IsWaiting(pod) && slices.Contains(admission.Classes(pod), offering.Class.Name) {
+			tenants[pod.Namespace] = true
+		}
+	}
+	for _, request := range snapshot.Requests {
+		if string(request.Spec.Class) == offering.Class.Name {
+			tenants[string(request.Spec.Tenant)] = true
+		}
+	}
+	return lo.Compact(lo.Keys(tenants))
+}
+
+func busyNodes(snapshot *simulator.Snapshot, now time.Time) map[string]bool {
+	busy := map[string]bool{}
+	for _, pod := range snapshot.Pods {
+		if simulator.IsWorkload(pod, now) {
+			busy[pod.Spec.NodeName] = true
+		}
+	}
+	return busy
+}
+
+// mustKeep is the running group's minimum.
+func (k *kind) mustKeep(snapshot *simulator.Snapshot, busy map[string]bool) int {
+	kept := len(k.running) - min(spare(snapshot, k.order), len(k.running))
+	// The autoscaler judges a node by its devices alone, so it would drain one whose pods use none.
+	if k.scaleDown().UtilizationThreshold == nil {
+		kept = max(kept, lo.CountBy(k.running, func(r *ccv1.NodeRequest) bool { return busy[r.Status.NodeName] }))
+	}
+	return kept
+}
+
+// spare returns how many nodes of an order's priority may go, given pauses and minNodes.
+func spare(snapshot *simulator.Snapshot, order *ccv1.NodeRequestSpec) int {
+	class := lo.FromPtr(snapshot.Classes[string(order.Class)]).Spec
+	if class.Paused || lo.FromPtr(snapshot.Pools[string(order.Pool)]).Spec.Paused {
+		return 0
+	}
+	// As in the planner, a floor keeps no tenant's node.
+	if order.Tenant != "" {
+		return len(snapshot.Requests)
+	}
+	priority, _ := lo.Find(class.Priorities, func(p ccv1.Priority) bool { return p.Name == string(order.Priority) })
+	inClass, inPriority := -int(class.MinNodes), -int(priority.MinNodes)
+	for _, request := range snapshot.Requests {
+		if request.Spec.Class == order.Class && !request.Ending() && !request.Starting() {
+			inClass++
+			inPriority += lo.Ternary(request.Spec.Priority == order.Priority, 1, 0)
+		}
+	}
+	return max(min(inClass, inPriority), 0)
+}
+
+func (k *kind) scaleDown() ccv1.ScaleDown { return lo.FromPtr(k.class).Spec.ScaleDown }
+
+func (k *kind) String() string {
+	return fmt.Sprintf("class %s, priority %s, pool %s: %s", k.order.Class, k.order.Priority, k.order.Pool, k.order.Mode)
+}

@@ -1,0 +1,112 @@
+package autoscaler
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
+	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// NodeGroupIncreaseSize orders no more than our planner finds missing, and succeeds even
+// if that is nothing, since an error would make the autoscaler back off. This is what
+// keeps a restarted autoscaler from buying twice, one whose expander is down from buying a
+// worse priority, and groups that share a limit from passing it together.
+func (p provider) NodeGroupIncreaseSize(ctx context.Context, resize *providerpb.Resize) (*empty, error) {
+	if resize.GetDelta() <= 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "an increase of %d is none", resize.GetDelta())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	snapshot, err := p.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := p.plan(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	missing := lo.Filter(plan.Orders, func(order *ccv1.NodeRequestSpec, _ int) bool { return idOf(roleOrder, order) == resize.GetId() })
+	log.FromContext(ctx).Info("Asked for nodes", "group", resize.GetId(), "asked", resize.GetDelta(), "missing", len(missing))
+	if len(missing) == 0 {
+		return &empty{}, nil
+	}
+	known := lo.Keys(snapshot.Requests)
+	err = cluster.Order(ctx, p.client, snapshot, missing[:min(len(missing), int(resize.GetDelta()))])
+	made := lo.Values(lo.OmitByKeys(snapshot.Requests, known))
+	for _, request := range made {
+		p.starting[request.UID] = struct{}{}
+	}
+	p.amend(missing[0], func(k *kind) {
+		k.starting, k.headroom = slices.Concat(k.starting, made), max(k.headroom-len(made), 0)
+	})
+	return &empty{}, err
+}
+
+// NodeGroupDecreaseTargetSize cancels the newest requests that have no node yet.
+func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, resize *providerpb.Resize) (*empty, error) {
+	if resize.GetDelta() >= 0 {
+		return nil, status.Errorf(codes.InvalidArgument, "a decrease of %d is none", resize.GetDelta())
+	}
+	return p.remove(ctx, resize.GetId(), func(g *group, snapshot *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
+		unregistered := lo.Filter(g.starting, func(r *ccv1.NodeRequest, _ int) bool {
+			return g.role == roleOrder && lo.FromPtr(snapshot.Requests[r.Name]).Status.NodeName == ""
+		})
+		count := -int(resize.GetDelta())
+		if count > len(unregistered) {
+			return nil, status.Errorf(codes.FailedPrecondition, "cannot cancel %d requests: %d have no node yet", count, len(unregistered))
+		}
+		return unregistered[len(unregistered)-count:], nil
+	})
+}
+
+// NodeGroupDeleteNodes deletes the nodes' requests. If the autoscaler has left a workload
+// on one, the controller keeps the machine until that ends.
+func (p provider) NodeGroupDeleteNodes(ctx context.Context, removal *providerpb.Removal) (*empty, error) {
+	return p.remove(ctx, removal.GetId(), func(g *group, snapshot *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
+		var requests []*ccv1.NodeRequest
+		for _, node := range removal.GetNodes() {
+			request := g.requests[node.GetProviderId()]
+			if request == nil {
+				return nil, status.Errorf(codes.FailedPrecondition, "node %s is not one that group %s can lose", node.GetName(), removal.GetId())
+			}
+			requests = append(requests, request)
+		}
+		// A class's groups each had all its spare nodes, and another may have used them.
+		if allowed := spare(snapshot, g.order); g.role == roleRunning && len(requests) > allowed {
+			return nil, status.Errorf(codes.FailedPrecondition, "class %s can spare %d nodes: it is paused, or at its minNodes", g.order.Class, allowed)
+		}
+		return requests, nil
+	})
+}
+
+func (p provider) remove(ctx context.Context, id string, choose func(*group, *simulator.Snapshot) ([]*ccv1.NodeRequest, error)) (*empty, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	snapshot, err := p.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g, ok := p.groups.Load().byID[id]
+	if !ok || !ours(snapshot, g.order.Pool) {
+		return nil, status.Errorf(codes.NotFound, "there is no group %s", id)
+	}
+	requests, err := choose(g, snapshot)
+	if err == nil {
+		err = cluster.Release(ctx, p.client, requests...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.amend(g.order, func(k *kind) {
+		k.starting, k.running, k.ending = lo.Without(k.starting, requests...), lo.Without(k.running, requests...), k.ending+len(requests)
+	})
+	return &empty{}, nil
+}

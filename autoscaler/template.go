@@ -1,0 +1,49 @@
+package autoscaler
+
+import (
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/hash"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// ampleStorage stands for "suffices", which a Node cannot say.
+var ampleStorage = resource.MustParse("1Pi")
+
+func templateProviderID(groupID string) string { return "computeclass://template/" + groupID }
+
+// startingProviderID is not the machine's, so that its Node stays in no group until it is ready.
+func startingProviderID(request *ccv1.NodeRequest) string {
+	return "computeclass://request/" + string(request.UID)
+}
+
+// templateOf returns the prediction in the form that the autoscaler copies for each node
+// that it simulates, or nil if there is none.
+//
+// Being unschedulable keeps pods from being simulated on the template itself, even if they
+// tolerate every taint, and keeps the autoscaler from caching it. It has no hostname, so it
+// is no domain to spread over.
+func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) *simulator.Template {
+	// The view needs a new name for new content.
+	name := "computeclass-template-" + hash.Of(lo.T2(groupID, pool.Status.Observed))
+	template, err := simulator.Predict(name, order, pool)
+	if err != nil {
+		return nil // Admission refuses such an order, and the class's status says why.
+	}
+	node := template.Node
+	node.UID = types.UID(name)
+	node.Spec.Unschedulable, node.Spec.ProviderID = true, templateProviderID(groupID)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")
+	admission.DefaultResource(&node.Status.Allocatable, corev1.ResourceEphemeralStorage, ampleStorage)
+	node.Status.Capacity = node.Status.Allocatable
+	for _, slice := range template.Slices {
+		slice.UID = types.UID(slice.Name)
+	}
+	return template
+}

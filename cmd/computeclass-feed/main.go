@@ -1,0 +1,24 @@
+// Command computeclass-feed runs beside cluster-autoscaler, in its pod.
+package main
+
+import (
+	"context"
+	"flag"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/computeclass/computeclass/autoscaler"
+	"github.com/computeclass/computeclass/internal/daemon"
+)
+
+func main() {
+	var config autoscaler.Config
+	flag.StringVar(&config.Dir, "dir", "/run/computeclass", "Folder shared with the autoscaler, for its kubeconfig, cloud config and certificate")
+	flag.StringVar(&config.TokenFile, "token-file", "/var/run/secrets/kubernetes.io/serviceaccount/token", "Where the autoscaler finds its own token")
+	flag.IntVar(&config.ProviderPort, "provider-port", 8086, "Loopback port of the cloud provider")
+	flag.IntVar(&config.ExpanderPort, "expander-port", 8087, "Loopback port of the expander")
+	flag.IntVar(&config.ViewPort, "view-port", 8088, "Loopback port of the template view")
+	daemon.Main(func(ctx context.Context, restConfig *rest.Config) error {
+		return autoscaler.Run(ctx, restConfig, config)
+	})
+}
