@@ -47,6 +47,7 @@ type Sandbox struct {
 	Cloud             *Cloud
 	KubernetesVersion string
 	LogDir            string
+	Feed              *Feed
 	// Autoscaler is nil under the built-in decider.
 	Autoscaler *Autoscaler
 
@@ -105,7 +106,10 @@ func (s *Sandbox) boot(ctx context.Context, options Options) error {
 	if err := s.startPretending(ctx); err != nil {
 		return err
 	}
-	if err := s.StartController(ctx); err != nil || options.ClusterAutoscaler == "" {
+	if err := s.StartController(ctx); err != nil {
+		return err
+	}
+	if err := s.startFeed(ctx); err != nil || options.ClusterAutoscaler == "" {
 		return err
 	}
 	return s.startAutoscaler(ctx, options.ClusterAutoscaler)
@@ -175,6 +179,9 @@ func (s *Sandbox) Stop() {
 	// Nothing here has state worth a graceful end.
 	if s.Autoscaler != nil {
 		s.Autoscaler.stop()
+	}
+	if s.Feed != nil {
+		s.Feed.Kill()
 	}
 	if s.controller != nil {
 		s.controller.stop(syscall.SIGKILL)

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"path"
 	"slices"
@@ -20,7 +19,7 @@ import (
 // than is missing, so the number of nodes cannot show whether the autoscaler understood
 // the templates. What it asked for can.
 type Tap struct {
-	port     int
+	address  string
 	server   *grpc.Server
 	provider *grpc.ClientConn
 
@@ -39,8 +38,8 @@ type Ask struct {
 	Loop int
 }
 
-func newTap(ctx context.Context, providerPort int) (*Tap, error) {
-	provider, err := grpc.NewClient(fmt.Sprint(loopback, ":", providerPort), grpc.WithTransportCredentials(insecure.NewCredentials()),
+func newTap(ctx context.Context, providerAddress string) (*Tap, error) {
+	provider, err := grpc.NewClient(providerAddress, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: time.Second, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 10 * time.Second}))
 	if err != nil {
 		return nil, err
@@ -49,8 +48,7 @@ func newTap(ctx context.Context, providerPort int) (*Tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, _ := listener.Addr().(*net.TCPAddr)
-	t := &Tap{port: address.Port, provider: provider}
+	t := &Tap{address: listener.Addr().String(), provider: provider}
 	t.server = grpc.NewServer(grpc.UnknownServiceHandler(t.relay))
 	go t.server.Serve(listener) //nolint:errcheck // It ends when the sandbox stops it.
 	return t, nil

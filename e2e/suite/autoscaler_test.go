@@ -200,14 +200,14 @@ func TestAutoscalerBuysNoWorsePriorityWithoutItsExpander(t *testing.T) {
 func TestAutoscalerBuysNothingWithoutItsProvider(t *testing.T) {
 	w := autoscalerWorld(t).apply(spotThenOnDemand)
 	loops(t, 2)
-	box.Autoscaler.KillFeed()
+	box.Feed.Kill()
 	w.apply(Pods("app", 6, GPUs(1)))
 	loops(t, 4)
 	assert.Empty(t, list(t, &ccv1.NodeRequestList{}).Items)
 
 	// The autoscaler runs on, and must learn that the templates that it knows are gone.
 	edit(t, get(t, "spot", &ccv1.ComputePool{}), func(p *ccv1.ComputePool) { p.Spec.Machine.Accelerator.Count = 3 })
-	require.NoError(t, box.Autoscaler.StartFeed(t.Context()))
+	require.NoError(t, box.Feed.Start(t.Context()))
 	w.expectRunning(6)
 	assert.Equal(t, nodes{"gpu/spot/spot": 2}, w.asked())
 }
