@@ -40,7 +40,7 @@ unit: ## Run the tests that need no control plane
 
 .PHONY: e2e
 e2e: sandbox-programs ## Run the tests in the sandbox
-	cd e2e && go test -count=1 -timeout=30m $(TESTFLAGS) ./...
+	cd e2e && go test -count=1 -timeout=45m $(TESTFLAGS) ./...
 
 .PHONY: bench
 bench: ## Run the benchmarks

@@ -3,8 +3,10 @@ package autoscaler
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,6 +20,10 @@ import (
 type expander struct{ *feed }
 
 var _ expanderpb.ExpanderServer = expander{}
+
+// remindEvery limits how often a group may be "scaled up" by nothing. The autoscaler
+// loops again at once after a scale-up, so it would spin if it kept wanting more than we do.
+const remindEvery = time.Minute
 
 // candidate is a choice that our planner agrees with.
 type candidate struct {
@@ -39,13 +45,20 @@ func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) 
 	if err != nil {
 		return nil, err
 	}
-	candidates := agreed(offered.GetChoices(), e.groups.Load().kinds, plan)
+	now := e.clock.Now()
+	maps.DeleteFunc(e.reminded, func(_ string, at time.Time) bool { return now.Sub(at) >= remindEvery })
+	candidates := lo.Filter(agreed(offered.GetChoices(), e.groups.Load().kinds, plan), func(c candidate, _ int) bool {
+		return c.missing || !lo.HasKey(e.reminded, c.GetGroupId())
+	})
 	if len(candidates) == 0 {
 		log.FromContext(ctx).Info("The planner wants none of the offered groups", "wanted", len(plan.Orders),
 			"offered", lo.Map(offered.GetChoices(), func(c *expanderpb.Choice, _ int) string { return c.GetGroupId() }))
 		return &expanderpb.Choices{}, nil
 	}
 	best := choose(candidates, e.served)
+	if !best.missing {
+		e.reminded[best.GetGroupId()] = now
+	}
 	e.turn++
 	e.served[best.order.Class] = e.turn
 	return &expanderpb.Choices{Choices: []*expanderpb.Choice{{GroupId: best.GetGroupId(), Nodes: best.GetNodes()}}}, nil

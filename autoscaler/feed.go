@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -38,6 +39,12 @@ type feed struct {
 	// served is the turn at which the expander last chose each class.
 	served map[ccv1.LabelValue]int
 	turn   int
+	// reminded is when it last chose each group although nothing was missing there.
+	reminded map[string]time.Time
+}
+
+func newFeed(c client.Client, kinds []cluster.Kind, clock clock.PassiveClock, show func([]*corev1.Node, []*resourcev1.ResourceSlice)) *feed {
+	return &feed{client: c, kinds: kinds, clock: clock, show: show, served: map[ccv1.LabelValue]int{}, reminded: map[string]time.Time{}}
 }
 
 // group is one of a kind's two, as the autoscaler sees it.

@@ -68,10 +68,8 @@ func newRig(t *testing.T, documents ...string) *rig {
 		builder.WithObjects(pod)
 	}
 	r := &rig{t: t, client: builder.Build(), time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))}
-	f := &feed{
-		client: r.client, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme))), clock: r.time, served: map[ccv1.LabelValue]int{},
-		show: func(nodes []*corev1.Node, _ []*resourcev1.ResourceSlice) { r.templates = nodes },
-	}
+	kinds := lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))
+	f := newFeed(r.client, kinds, r.time, func(nodes []*corev1.Node, _ []*resourcev1.ResourceSlice) { r.templates = nodes })
 	server := grpc.NewServer()
 	providerpb.RegisterCloudProviderServer(server, provider{f})
 	expanderpb.RegisterExpanderServer(server, expander{f})

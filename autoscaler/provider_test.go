@@ -79,6 +79,9 @@ func TestOnlyTheBestPriorityIsBought(t *testing.T) {
 
 	r.increase(spot, 1)
 	assert.Equal(t, spot, r.best(next, spot), "a restarted autoscaler may learn of the node")
+	assert.Empty(t, r.best(next, spot), "but not spin on it")
+	r.time.Step(remindEvery)
+	assert.Equal(t, spot, r.best(next, spot))
 }
 
 func TestOurCooldownAloneDecides(t *testing.T) {

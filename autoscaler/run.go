@@ -22,7 +22,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/autoscaler/internal/expanderpb"
 	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
 	"github.com/computeclass/computeclass/autoscaler/internal/view"
@@ -57,7 +56,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	if err != nil {
 		return err
 	}
-	f := &feed{client: mgr.GetClient(), kinds: kinds, clock: clock.RealClock{}, show: templates.Show, served: map[ccv1.LabelValue]int{}}
+	f := newFeed(mgr.GetClient(), kinds, clock.RealClock{}, templates.Show)
 	if err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return serve(ctx, f, templates, config) })); err != nil {
 		return err
 	}

@@ -63,10 +63,10 @@ func (k *kubelet) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result,
 		}
 	}
 	switch _, m := k.sandbox.Cloud.machineOf(pod.Spec.NodeName); {
-	case m == nil:
+	// With no machine this is the pod collector's job, which would take a minute.
 	case pod.DeletionTimestamp != nil:
 		return ctrl.Result{}, client.IgnoreNotFound(k.sandbox.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID}))
-	case pod.Status.Phase == corev1.PodPending:
+	case m != nil && pod.Status.Phase == corev1.PodPending:
 		return ctrl.Result{}, client.IgnoreNotFound(k.run(ctx, m, pod))
 	}
 	return ctrl.Result{}, nil

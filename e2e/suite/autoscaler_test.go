@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
@@ -113,11 +114,17 @@ func TestAutoscalerRestartsWhileNodesBoot(t *testing.T) {
 func TestAutoscalerReturnsToSpotWhenOurCooldownEnds(t *testing.T) {
 	w := autoscalerWorld(t)
 	withController(t, "--cooldown=12s")
+	// Loops can follow one another faster than a cloud answers, so hold the one after the order until it has.
+	box.Autoscaler.BeforeRefresh(func() {
+		if len(w.asks()) == 1 {
+			assert.EventuallyWithT(t, func(c *assert.CollectT) { assert.Empty(c, list(c, &ccv1.NodeRequestList{}).Items) }, time.Minute, 100*time.Millisecond)
+		}
+	})
+	defer box.Autoscaler.BeforeRefresh(nil)
 	w.set("spot", sandbox.AnnotationStock, "0").apply(spotThenOnDemand, Pods("app", 1, GPUs(2))).expectRunning(1)
 	asks := w.asks()
 	require.Equal(t, nodes{"gpu/spot/spot": 1, "gpu/on-demand/on-demand": 1}, w.asked())
-	// A loop that has scaled up is followed by another at once, before any cloud can have answered.
-	assert.LessOrEqual(t, asks[1].Loop-asks[0].Loop, 2, "loops from the order to the next priority")
+	assert.Equal(t, asks[0].Loop+1, asks[1].Loop, "the loop that sees the refusal orders the next priority")
 
 	edit(t, get(t, "spot", &ccv1.ComputePool{}), func(p *ccv1.ComputePool) { delete(p.Annotations, sandbox.AnnotationStock) })
 	eventually(t, func(c *assert.CollectT) {

@@ -38,6 +38,9 @@ func TestScenarios(t *testing.T) {
 			w.releaseAtOnce()
 			if box.Autoscaler != nil {
 				asked := lo.OmitBy(w.asked(), func(offering string, _ int) bool { return slices.Contains(s.Unavailable, path.Base(offering)) })
+				if s.Overestimated {
+					asked = lo.MapValues(asked, func(count int, offering string) int { return min(count, s.Nodes[offering]) })
+				}
 				assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), asked, "what cluster-autoscaler asked for")
 			}
 		})

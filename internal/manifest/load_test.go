@@ -139,6 +139,16 @@ spec:
 	assert.Equal(t, mustRead(t, Template("t", Requests(""))), mustRead(t, old))
 }
 
+func TestNoDocumentIsLost(t *testing.T) {
+	for _, separator := range []string{"\r---\r", "\n...\n---\n", "\n--- # next\n"} {
+		assert.Len(t, mustRead(t, "# Two pools.\n"+Pool("a", "")+separator+Pool("b", "")).Pools, 2, "%q", separator)
+	}
+	for _, separator := range []string{"\n", "\n...\n", "\u2028---\n"} {
+		_, _, err := read("# Two pools.\n" + Pool("a", "") + separator + Pool("b", ""))
+		assert.ErrorContains(t, err, "more follows its end", "%q", separator)
+	}
+}
+
 func TestPaths(t *testing.T) {
 	dir := t.TempDir()
 	for name, text := range map[string]string{"a.yaml": Class(), "below/b.json": Pool("p", ""), "notes.txt": "[", ".git/c.yaml": "[", "none/x": ""} {

@@ -104,6 +104,8 @@ var lineNumber = regexp.MustCompile(`line (\d+)`)
 
 func splitYAML(name string, data []byte) ([]document, error) {
 	var documents []document
+	// The reader knows no bare CR, and would find no separator.
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
 	for first := 1; ; {
 		text, err := reader.Read()
@@ -130,25 +132,25 @@ func splitYAML(name string, data []byte) ([]document, error) {
 	}
 }
 
-// toJSON refuses a repeated key, which is how a forgotten "---" would lose an object.
+// toJSON first refuses the two ways in which a forgotten "---" would lose an object. The
+// conversion itself keeps the last of two equal keys, and stops where a document ends.
 func toJSON(text []byte) ([]byte, error) {
-	converted, err := yaml.YAMLToJSONStrict(text)
-	// Strict parsing also refuses a key that overrides a merged one, which is legal.
-	if err != nil && bytes.Contains(text, []byte("<<")) {
-		if err := repeatedKey(text); err != nil {
-			return nil, err
-		}
-		return yaml.YAMLToJSON(text)
+	var root, rest yamlv3.Node
+	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
 	}
-	return converted, err
+	if err := decoder.Decode(&rest); !errors.Is(err, io.EOF) {
+		return nil, errors.New(`more follows its end; is a "---" missing, or the indentation wrong?`)
+	}
+	if err := repeatedKey(&root); err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSON(text)
 }
 
-func repeatedKey(text []byte) error {
-	var root yamlv3.Node
-	if err := yamlv3.Unmarshal(text, &root); err != nil {
-		return err
-	}
-	for nodes := []*yamlv3.Node{&root}; len(nodes) > 0; nodes = append(nodes[1:], nodes[0].Content...) {
+func repeatedKey(root *yamlv3.Node) error {
+	for nodes := []*yamlv3.Node{root}; len(nodes) > 0; nodes = append(nodes[1:], nodes[0].Content...) {
 		seen := map[string]bool{}
 		for i := 0; nodes[0].Kind == yamlv3.MappingNode && i < len(nodes[0].Content); i += 2 {
 			key := nodes[0].Content[i]
