@@ -30,6 +30,8 @@ type sharedClaim struct {
 	devices.Claim
 	name   types.NamespacedName
 	object *resourcev1.ResourceClaim
+	// shapes are the waiting pods that use it.
+	shapes []*shape
 	claimState
 }
 

@@ -79,6 +79,11 @@ func TestChoiceOfPool(t *testing.T) {
 			Claim("x", Requests("")), Claim("z", Requests("")), Pods("x", 20, Shares("x")), Pods("z", 12, Shares("z"))),
 		Nodes: nodes{"gpu/any/a": 1, "gpu/any/b": 1}, Placed: 32,
 	}, {
+		Name: "also if they differ",
+		Manifests: Join(Pool("p", "nvidia-l4:2", "machine: {allocatable: {cpu: 4}}"), Class(), Claim("x", Requests("")), Claim("z", Requests("")),
+			Pods("a", 1, Shares("x")), Pods("b", 1, Shares("z")), Pods("c", 2, Shares("x")), Pods("d", 2, Shares("z"))),
+		Nodes: nodes{"gpu/any/p": 2}, Placed: 6,
+	}, {
 		Name:      "a DaemonSet's GPU is taken",
 		Manifests: Join(Pool("p", "nvidia-l4:2"), Class(), Daemons("d", GPUs(1), "nodeSelector: {computeclass.dev/class: gpu}"), Pods("app", 4, GPUs(1))),
 		Nodes:     nodes{"gpu/any/p": 4}, Placed: 4,

@@ -99,8 +99,12 @@ func (p *planner) placeAll() {
 	for first, progress := true, true; progress; first = false {
 		progress = false
 		for _, s := range p.shapes {
-			if first || s.sociable() {
-				progress = p.placeShape(s) || progress
+			if !first && !s.sociable() {
+				continue
+			}
+			// Companions follow at once, before others take the room that was found for them.
+			for _, next := range lo.Uniq(append([]*shape{s}, s.companions()...)) {
+				progress = p.placeShape(next) || progress
 			}
 		}
 	}
@@ -133,7 +137,7 @@ func (p *planner) placeShape(s *shape) bool {
 }
 
 func (p *planner) placePod(s *shape, room *roomFinder, first bool) *node {
-	if first && s.inseparable() {
+	if first {
 		if n := p.placeLeader(s); n != nil {
 			return n
 		}

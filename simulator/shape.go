@@ -113,6 +113,9 @@ func (p *planner) loadShapes(waiting []*corev1.Pod) {
 		if !ok {
 			s = p.newShape(pod, f, claims, volumes)
 			s.blocked = blocked
+			for _, claim := range claims.shared {
+				claim.shapes = append(claim.shapes, s)
+			}
 			byKey[key], p.shapes = s, append(p.shapes, s)
 		}
 		s.waiting = append(s.waiting, pod)

@@ -3,35 +3,45 @@ package simulator
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// inseparable reports whether the shape's first pod would tie the others to its node.
-func (s *shape) inseparable() bool {
-	return len(s.waiting) > 1 && (slices.ContainsFunc(s.shared, func(c *sharedClaim) bool { return !c.allocated }) ||
-		slices.ContainsFunc(s.attracts, func(t *term) bool { return t.key == corev1.LabelHostname && t.matches(s.resident) }))
+// companions returns the shapes, its own first, whose pods the shape's first pod would
+// tie to its node: by allocating a claim that they share, or by being what they must be near.
+func (s *shape) companions() []*shape {
+	var tied []*shape
+	for _, claim := range s.shared {
+		if !claim.allocated {
+			tied = slices.Concat(tied, []*shape{s}, claim.shapes)
+		}
+	}
+	if slices.ContainsFunc(s.attracts, func(t *term) bool { return t.key == corev1.LabelHostname && t.matches(s.resident) }) {
+		tied = append(tied, s)
+	}
+	return lo.Filter(lo.Uniq(tied), func(other *shape, _ int) bool { return other.blocked == nil })
 }
 
 // placeLeader puts such a pod where all the others fit too, or returns nil if there is no such place.
 func (p *planner) placeLeader(s *shape) *node {
+	companions := s.companions()
+	if lo.SumBy(companions, func(c *shape) int { return len(c.waiting) }) < 2 {
+		return nil
+	}
 	holdsAll := func(open func() *node) (all bool) {
 		p.trial(func() {
-			n, left := open(), len(s.waiting)
-			for left > 0 && p.tryPlace(s, n, nil) == nil {
-				left--
-			}
-			all = left == 0
+			n := open()
+			all = lo.EveryBy(companions, func(c *shape) bool {
+				return p.admits(c, n) == nil && lo.EveryBy(c.waiting, func(*corev1.Pod) bool { return p.tryPlace(c, n, nil) == nil })
+			})
 		})
 		return all
 	}
 	for _, n := range p.candidates(s) {
-		if !n.closed && p.admits(s, n) == nil && holdsAll(func() *node { return n }) {
+		if !n.closed && holdsAll(func() *node { return n }) {
 			p.tryPlace(s, n, nil)
 			return n
 		}
 	}
-	large := slices.DeleteFunc(slices.Clone(s.offers), func(o *offer) bool {
-		return !holdsAll(func() *node { return p.addTrialNode(o) })
-	})
-	return p.buyFrom(large, s, nil)
+	return p.buyFrom(lo.Filter(s.offers, func(o *offer, _ int) bool { return holdsAll(func() *node { return p.addTrialNode(o) }) }), s, nil)
 }

@@ -132,9 +132,13 @@ func splitYAML(name string, data []byte) ([]document, error) {
 	}
 }
 
-// toJSON first refuses the two ways in which a forgotten "---" would lose an object. The
+// toJSON also refuses the two ways in which a forgotten "---" would lose an object. The
 // conversion itself keeps the last of two equal keys, and stops where a document ends.
 func toJSON(text []byte) ([]byte, error) {
+	converted, err := yaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, err
+	}
 	var root, rest yamlv3.Node
 	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&root); err != nil && !errors.Is(err, io.EOF) {
@@ -143,10 +147,7 @@ func toJSON(text []byte) ([]byte, error) {
 	if err := decoder.Decode(&rest); !errors.Is(err, io.EOF) {
 		return nil, errors.New(`more follows its end; is a "---" missing, or the indentation wrong?`)
 	}
-	if err := repeatedKey(&root); err != nil {
-		return nil, err
-	}
-	return yaml.YAMLToJSON(text)
+	return converted, repeatedKey(&root)
 }
 
 func repeatedKey(root *yamlv3.Node) error {

@@ -9,7 +9,7 @@ import (
 const (
 	// searchWork is how many devices a search may look at, on the assumption that each
 	// step looks at all. BenchmarkSlowSearch shows what that comes to in time.
-	searchWork = 650_000
+	searchWork = 1_000_000
 	// counterWork is how much more a look costs when the device consumes counters.
 	counterWork = 4
 )
