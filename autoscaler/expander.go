@@ -21,9 +21,19 @@ type expander struct{ *feed }
 
 var _ expanderpb.ExpanderServer = expander{}
 
-// remindEvery limits how often a group may be "scaled up" by nothing. The autoscaler
-// loops again at once after a scale-up, so it would spin if it kept wanting more than we do.
-const remindEvery = time.Minute
+// The autoscaler loops again at once after a scale-up, so it would spin on one that changes nothing.
+const (
+	// remindEvery is how often a group in which nothing is missing may be chosen.
+	remindEvery = time.Minute
+	// retryEvery is how often one may be chosen whose orders cannot be written.
+	retryEvery = 5 * time.Second
+)
+
+// customer is a class, or one tenant of it.
+type customer struct{ class, tenant ccv1.LabelValue }
+
+func (k *kind) classOnly() customer { return customer{class: k.order.Class} }
+func (k *kind) customer() customer  { return customer{k.order.Class, k.order.Tenant} }
 
 // candidate is a choice that our planner agrees with.
 type candidate struct {
@@ -47,8 +57,9 @@ func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) 
 	}
 	now := e.clock.Now()
 	maps.DeleteFunc(e.reminded, func(_ string, at time.Time) bool { return now.Sub(at) >= remindEvery })
+	maps.DeleteFunc(e.failed, func(_ string, at time.Time) bool { return now.Sub(at) >= retryEvery })
 	candidates := lo.Filter(agreed(offered.GetChoices(), e.groups.Load().kinds, plan), func(c candidate, _ int) bool {
-		return c.missing || !lo.HasKey(e.reminded, c.GetGroupId())
+		return !lo.HasKey(lo.Ternary(c.missing, e.failed, e.reminded), c.GetGroupId())
 	})
 	if len(candidates) == 0 {
 		log.FromContext(ctx).Info("The planner wants none of the offered groups", "wanted", len(plan.Orders),
@@ -60,7 +71,7 @@ func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) 
 		e.reminded[best.GetGroupId()] = now
 	}
 	e.turn++
-	e.served[best.order.Class] = e.turn
+	e.served[best.classOnly()], e.served[best.customer()] = e.turn, e.turn
 	return &expanderpb.Choices{Choices: []*expanderpb.Choice{{GroupId: best.GetGroupId(), Nodes: best.GetNodes()}}}, nil
 }
 
@@ -85,14 +96,16 @@ func agreed(choices []*expanderpb.Choice, kinds map[string]*kind, plan *simulato
 }
 
 // choose takes the class that has waited longest, since a loop scales only one group,
-// and within it the best tier, the lowest price per pod, and the first name.
-func choose(candidates []candidate, served map[ccv1.LabelValue]int) candidate {
+// and within it the best tier, the tenant that has waited longest, the lowest price per
+// pod, and the first name.
+func choose(candidates []candidate, served map[customer]int) candidate {
 	return slices.MinFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(
 			cmp.Compare(lo.Ternary(a.missing, 0, 1), lo.Ternary(b.missing, 0, 1)),
-			cmp.Compare(served[a.order.Class], served[b.order.Class]),
+			cmp.Compare(served[a.classOnly()], served[b.classOnly()]),
 			cmp.Compare(a.order.Class, b.order.Class),
 			cmp.Compare(a.tier, b.tier),
+			cmp.Compare(served[a.customer()], served[b.customer()]),
 			cmp.Compare(a.pricePerPod(), b.pricePerPod()),
 			cmp.Compare(a.order.Pool, b.order.Pool),
 			cmp.Compare(a.GetGroupId(), b.GetGroupId()),

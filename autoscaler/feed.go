@@ -36,15 +36,17 @@ type feed struct {
 	mu sync.Mutex
 	// starting are the requests that were so at the last Refresh.
 	starting map[types.UID]struct{}
-	// served is the turn at which the expander last chose each class.
-	served map[ccv1.LabelValue]int
+	// served is the turn at which the expander last chose each class, and each tenant of it.
+	served map[customer]int
 	turn   int
 	// reminded is when it last chose each group although nothing was missing there.
 	reminded map[string]time.Time
+	// failed is when an order for each group last could not be written.
+	failed map[string]time.Time
 }
 
 func newFeed(c client.Client, kinds []cluster.Kind, clock clock.PassiveClock, show func([]*corev1.Node, []*resourcev1.ResourceSlice)) *feed {
-	return &feed{client: c, kinds: kinds, clock: clock, show: show, served: map[ccv1.LabelValue]int{}, reminded: map[string]time.Time{}}
+	return &feed{client: c, kinds: kinds, clock: clock, show: show, served: map[customer]int{}, reminded: map[string]time.Time{}, failed: map[string]time.Time{}}
 }
 
 // group is one of a kind's two, as the autoscaler sees it.
@@ -83,8 +85,8 @@ func groupsOf(kinds map[string]*kind) *groups {
 			members[templateProviderID(id)] = nil
 			add(k, roleOrder, members, 1, k.headroom)
 		}
-		if len(k.running)+k.ending > 0 {
-			add(k, roleRunning, lo.KeyBy(k.running, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }), k.kept, 0)
+		if len(k.running)+k.others > 0 {
+			add(k, roleRunning, lo.KeyBy(k.running, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }), 0, 0)
 		}
 	}
 	return all

@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"net"
 	"strings"
 	"testing"
@@ -43,16 +44,21 @@ type rig struct {
 	// templates are what the view shows.
 	templates []*corev1.Node
 	// ids are the groups of the last loop, by their ID without the hash.
-	ids map[string]string
+	ids          map[string]string
+	refuseWrites bool
 }
 
 func newRig(t *testing.T, documents ...string) *rig {
 	t.Helper()
 	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})
 	require.NoError(t, err)
+	r := &rig{t: t, time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))}
 	scheme := kube.Scheme()
 	builder := fake.NewClientBuilder().WithScheme(scheme).WithObjects(dra.DeviceClass()).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
+			if r.refuseWrites {
+				return errors.New("the API server is away")
+			}
 			o.SetUID(uuid.NewUUID())
 			return c.Create(ctx, o, options...)
 		}})
@@ -67,7 +73,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
 		builder.WithObjects(pod)
 	}
-	r := &rig{t: t, client: builder.Build(), time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))}
+	r.client = builder.Build()
 	kinds := lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))
 	f := newFeed(r.client, kinds, r.time, func(nodes []*corev1.Node, _ []*resourcev1.ResourceSlice) { r.templates = nodes })
 	server := grpc.NewServer()

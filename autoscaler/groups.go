@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"time"
@@ -18,14 +19,15 @@ import (
 
 // kind is one kind of node: an offering for one tenant, as it is or as it once was. The
 // autoscaler sees it as two groups. The order group has the template and the requests
-// in flight, and is the one that grows. The running group has the ready nodes, and is
-// the one that shrinks. So the autoscaler never takes a real node, perhaps with a failed
+// in flight, and is the one that grows. The running group has the ready nodes that may
+// go, and is the one that shrinks. So the autoscaler never takes a real node, perhaps with a failed
 // card, for the template.
 type kind struct {
 	order *ccv1.NodeRequestSpec
 	// class is nil once it is deleted.
 	class *ccv1.ComputeClass
-	tier  int
+	// tier is the worst possible once no priority offers the kind.
+	tier int
 	// headroom is how many more could be bought. Kinds that share a limit each have all of it.
 	headroom int
 	// template is nil while nothing is on its way and nothing can be bought, because to
@@ -33,10 +35,9 @@ type kind struct {
 	template *simulator.Template
 
 	starting, running []*ccv1.NodeRequest
-	// ending counts the requests that are in neither group, but keep the running one listed.
-	ending int
-	// kept is how many running nodes must stay.
-	kept int
+	// others counts the requests that are ending or must stay. They are in neither
+	// group, but keep the running one listed.
+	others int
 }
 
 // The roles of a kind's groups.
@@ -65,7 +66,7 @@ func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, n
 	kindOf := func(order *ccv1.NodeRequestSpec) *kind {
 		id := idOf(roleOrder, order)
 		if kinds[id] == nil {
-			kinds[id] = &kind{order: order, class: snapshot.Classes[string(order.Class)]}
+			kinds[id] = &kind{order: order, tier: math.MaxInt, class: snapshot.Classes[string(order.Class)]}
 		}
 		return kinds[id]
 	}
@@ -80,24 +81,24 @@ func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, n
 			k.tier, k.headroom = tier, ledger.Headroom(offering.Class, offering.Pool, k.order, now)
 		}
 	}
+	requests = lo.Filter(requests, func(r *ccv1.NodeRequest, _ int) bool { return ours(snapshot, r.Spec.Pool) })
+	ready := lo.Reject(requests, func(r *ccv1.NodeRequest, _ int) bool { return r.Ending() || r.Starting() })
+	kindByRequest := lo.SliceToMap(requests, func(r *ccv1.NodeRequest) (*ccv1.NodeRequest, *kind) { return r, kindOf(&r.Spec) })
+	mayGo := removable(snapshot, ready, func(r *ccv1.NodeRequest) int { return kindByRequest[r].tier }, now)
 	for _, request := range requests {
-		if !ours(snapshot, request.Spec.Pool) {
-			continue
-		}
-		switch k := kindOf(&request.Spec); {
-		case request.Ending():
-			k.ending++
-		case request.Starting() || lo.HasKey(wasStarting, request.UID):
+		switch k := kindByRequest[request]; {
+		case request.Starting() || !request.Ending() && lo.HasKey(wasStarting, request.UID):
 			k.starting = append(k.starting, request)
-		default:
+		case mayGo[request]:
 			k.running = append(k.running, request)
+		default:
+			k.others++
 		}
 	}
-	busy := busyNodes(snapshot, now)
+	zoneKeys := snapshot.ZoneKeys()
 	for id, k := range kinds {
-		k.kept = k.mustKeep(snapshot, busy)
 		if k.headroom+len(k.starting) > 0 {
-			k.template = templateOf(id, k.order, snapshot.Pools[string(k.order.Pool)])
+			k.template = templateOf(id, k.order, snapshot.Pools[string(k.order.Pool)], zoneKeys)
 		}
 	}
 	return kinds
@@ -135,47 +136,6 @@ func tenantsOf(offering simulator.Offering, snapshot *simulator.Snapshot) []stri
 		}
 	}
 	return lo.Compact(lo.Keys(tenants))
-}
-
-func busyNodes(snapshot *simulator.Snapshot, now time.Time) map[string]bool {
-	busy := map[string]bool{}
-	for _, pod := range snapshot.Pods {
-		if simulator.IsWorkload(pod, now) {
-			busy[pod.Spec.NodeName] = true
-		}
-	}
-	return busy
-}
-
-// mustKeep is the running group's minimum.
-func (k *kind) mustKeep(snapshot *simulator.Snapshot, busy map[string]bool) int {
-	kept := len(k.running) - min(spare(snapshot, k.order), len(k.running))
-	// The autoscaler judges a node by its devices alone, so it would drain one whose pods use none.
-	if k.scaleDown().UtilizationThreshold == nil {
-		kept = max(kept, lo.CountBy(k.running, func(r *ccv1.NodeRequest) bool { return busy[r.Status.NodeName] }))
-	}
-	return kept
-}
-
-// spare returns how many nodes of an order's priority may go, given pauses and minNodes.
-func spare(snapshot *simulator.Snapshot, order *ccv1.NodeRequestSpec) int {
-	class := lo.FromPtr(snapshot.Classes[string(order.Class)]).Spec
-	if class.Paused || lo.FromPtr(snapshot.Pools[string(order.Pool)]).Spec.Paused {
-		return 0
-	}
-	// As in the planner, a floor keeps no tenant's node.
-	if order.Tenant != "" {
-		return len(snapshot.Requests)
-	}
-	priority, _ := lo.Find(class.Priorities, func(p ccv1.Priority) bool { return p.Name == string(order.Priority) })
-	inClass, inPriority := -int(class.MinNodes), -int(priority.MinNodes)
-	for _, request := range snapshot.Requests {
-		if request.Spec.Class == order.Class && !request.Ending() && !request.Starting() {
-			inClass++
-			inPriority += lo.Ternary(request.Spec.Priority == order.Priority, 1, 0)
-		}
-	}
-	return max(min(inClass, inPriority), 0)
 }
 
 func (k *kind) scaleDown() ccv1.ScaleDown { return lo.FromPtr(k.class).Spec.ScaleDown }

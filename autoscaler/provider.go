@@ -91,12 +91,8 @@ func (provider) NodeGroupTemplateNodeInfo(context.Context, *providerpb.GroupID) 
 	return nil, status.Error(codes.Unimplemented, "the template is a node of the group")
 }
 
-const (
-	// onlyIdle is a threshold that any use exceeds. Zero itself would keep every node in 1.35.
-	onlyIdle = 1e-9
-	// patience is how much longer than we the autoscaler waits for a node, so that it never gives up first.
-	patience = 10 * time.Minute
-)
+// patience is how much longer than we the autoscaler waits for a node, so that it never gives up first.
+const patience = 10 * time.Minute
 
 func (p provider) NodeGroupGetOptions(_ context.Context, query *providerpb.OptionsQuery) (*providerpb.OptionsAnswer, error) {
 	// The answer replaces all options, so it starts from the defaults.
@@ -107,7 +103,7 @@ func (p provider) NodeGroupGetOptions(_ context.Context, query *providerpb.Optio
 		longest := lo.Max(lo.Map(g.starting, func(r *ccv1.NodeRequest, _ int) time.Duration { return r.Spec.ProvisioningTimeout.Duration }))
 		options.Provisioning = durationpb.New(max(g.order.ProvisioningTimeout.Duration, longest) + patience)
 		options.Unneeded, options.IgnoreDaemonSets = durationpb.New(scaleDown.Delay()), true
-		options.UtilizationThreshold = max(float64(lo.FromPtr(scaleDown.UtilizationThreshold))/100, onlyIdle)
+		options.UtilizationThreshold = float64(lo.FromPtr(scaleDown.UtilizationThreshold)) / 100
 		options.GpuUtilizationThreshold = options.GetUtilizationThreshold()
 	}
 	return &providerpb.OptionsAnswer{Options: options}, nil

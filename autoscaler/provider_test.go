@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -114,7 +115,9 @@ func TestClassesTakeTurns(t *testing.T) {
 
 func TestEachTenantHasItsGroup(t *testing.T) {
 	r := newRig(t, Pool("p", "nvidia-l4:1"), Mode("sharing: {strategy: MPS}"), Pods("red/app", 1), Pods("blue/app", 1))
-	assert.ElementsMatch(t, []string{ordered + "/red", ordered + "/blue"}, lo.Keys(r.sizes()))
+	red, blue := ordered+"/red", ordered+"/blue"
+	assert.ElementsMatch(t, []string{red, blue}, lo.Keys(r.sizes()))
+	assert.Equal(t, []string{blue, red, blue}, lo.Times(3, func(int) string { return r.best(red, blue) }), "they take turns")
 }
 
 // runningRig has the idle nodes p-1 and p-2 in the running group.
@@ -143,30 +146,64 @@ func TestAGroupOutlivesItsClass(t *testing.T) {
 	require.NoError(t, r.deleteNode(running, "p-1"))
 }
 
-func TestWhatMustStay(t *testing.T) {
-	t.Run("minNodes, which the feed orders", func(t *testing.T) {
-		r := runningRig(t, Class("minNodes: 1"))
-		assert.Equal(t, [3]int32{1, 2, 2}, r.sizes()[running])
-		require.NoError(t, r.deleteNode(running, "p-1"))
-		require.ErrorContains(t, r.deleteNode(running, "p-2"), "minNodes")
-		assert.Equal(t, []string{"p-1", "p-2"}, newRig(t, Pool("p", ""), Class("minNodes: 2")).requests())
-	})
-	t.Run("a paused class's nodes", func(t *testing.T) {
-		r := runningRig(t, Class())
+func TestWhatMustStayIsInNoGroup(t *testing.T) {
+	bind := func(r *rig) {
+		edit(r, "app-0", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default"}}, func(p *corev1.Pod) { p.Spec.NodeName = "p-2" })
+	}
+	kill := func(r *rig) {
+		node := edit(r, "p-1", &corev1.Node{}, func(*corev1.Node) {})
+		node.Status.Conditions[0].Status = corev1.ConditionUnknown
+		require.NoError(t, r.client.Status().Update(t.Context(), node))
+	}
+	pause := func(r *rig) {
 		edit(r, "gpu", &ccv1.ComputeClass{}, func(c *ccv1.ComputeClass) { c.Spec.Paused = true })
-		assert.Equal(t, sizes{running: {2, 2, 2}}, r.loop())
-	})
-	t.Run("a busy node, unless there is a threshold", func(t *testing.T) {
-		for class, want := range map[string]int32{Class(): 1, Class("scaleDown: {utilizationThreshold: 50}"): 0} {
-			r := runningRig(t, class)
-			edit(r, "app-0", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default"}}, func(p *corev1.Pod) { p.Spec.NodeName = "p-1" })
-			assert.Equal(t, want, r.loop()[running][0])
-		}
-	})
+	}
+	const threshold = "scaleDown: {utilizationThreshold: 50}"
+	for name, c := range map[string]struct {
+		class  string
+		change func(*rig)
+		mayGo  []string
+	}{
+		"a floor keeps the oldest":    {Class("minNodes: 1"), func(*rig) {}, []string{"p-2"}},
+		"or the busy one":             {Class("minNodes: 1", threshold), bind, []string{"p-1"}},
+		"but never a dead one":        {Class("minNodes: 2"), kill, []string{"p-1"}},
+		"a paused class keeps all":    {Class(), pause, []string{}},
+		"a busy node stays":           {Class(), bind, []string{"p-1"}},
+		"unless there is a threshold": {Class(threshold), bind, []string{"p-1", "p-2"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := runningRig(t, c.class)
+			c.change(r)
+			assert.Contains(t, r.loop(), running)
+			assert.Equal(t, c.mayGo, lo.Filter([]string{"p-1", "p-2"}, func(id string, _ int) bool { return r.groupOf(id) != "" }))
+		})
+	}
+}
+
+func TestTheFeedOrdersMinNodes(t *testing.T) {
+	assert.Equal(t, []string{"p-1", "p-2"}, newRig(t, Pool("p", ""), Class("minNodes: 2")).requests())
+}
+
+func TestAFailedOrderIsRetriedByOurClock(t *testing.T) {
+	r := newRig(t, Pool("p", ""), Class(), Pods("app", 1))
+	r.refuseWrites = true
+	r.increase(ordered, 1)
+	assert.Empty(t, r.best(ordered))
+	r.time.Step(retryEvery)
+	assert.Equal(t, ordered, r.best(ordered))
+}
+
+func TestATemplateHasTheZoneKeysOfVolumes(t *testing.T) {
+	r := newRig(t, Pool("p", "", "zones: [a, b]"), Class())
+	require.NoError(t, r.client.Create(t.Context(), &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: "ebs"}, AllowedTopologies: []corev1.TopologySelectorTerm{{
+		MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: "topology.ebs.csi.aws.com/zone"}},
+	}}}))
+	r.loop()
+	assert.Subset(t, r.templates[0].Labels, map[string]string{corev1.LabelTopologyZone: "a", "topology.ebs.csi.aws.com/zone": "a"})
 }
 
 func TestNothingHappensUnderTheBuiltinDecider(t *testing.T) {
-	r := runningRig(t, Class("minNodes: 1"))
+	r := runningRig(t, Class())
 	edit(r, "p", &ccv1.ComputePool{}, func(p *ccv1.ComputePool) { p.Status.Decider = ccv1.DeciderBuiltin })
 	edit(r, "gpu", &ccv1.ComputeClass{}, func(c *ccv1.ComputeClass) { c.Spec.MinNodes = 5 })
 	r.increase(ordered, 1)

@@ -15,31 +15,41 @@ import (
 	"github.com/computeclass/computeclass/simulator"
 )
 
-// NodeGroupIncreaseSize orders no more than our planner finds missing, and succeeds even
-// if that is nothing, since an error would make the autoscaler back off. This is what
-// keeps a restarted autoscaler from buying twice, one whose expander is down from buying a
-// worse priority, and groups that share a limit from passing it together.
+// NodeGroupIncreaseSize orders no more than our planner finds missing. This is what keeps
+// a restarted autoscaler from buying twice, one whose expander is down from buying a worse
+// priority, and groups that share a limit from passing it together.
+//
+// It succeeds even if it orders nothing or fails to. An error would close the group for
+// minutes by the autoscaler's clock, while the planner would still want no other.
 func (p provider) NodeGroupIncreaseSize(ctx context.Context, resize *providerpb.Resize) (*empty, error) {
 	if resize.GetDelta() <= 0 {
 		return nil, status.Errorf(codes.InvalidArgument, "an increase of %d is none", resize.GetDelta())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := p.increase(ctx, resize.GetId(), int(resize.GetDelta())); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot order nodes", "group", resize.GetId())
+		p.failed[resize.GetId()] = p.clock.Now()
+	}
+	return &empty{}, nil
+}
+
+func (p provider) increase(ctx context.Context, id string, asked int) error {
 	snapshot, err := p.snapshot(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	plan, err := p.plan(ctx, snapshot)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	missing := lo.Filter(plan.Orders, func(order *ccv1.NodeRequestSpec, _ int) bool { return idOf(roleOrder, order) == resize.GetId() })
-	log.FromContext(ctx).Info("Asked for nodes", "group", resize.GetId(), "asked", resize.GetDelta(), "missing", len(missing))
+	missing := lo.Filter(plan.Orders, func(order *ccv1.NodeRequestSpec, _ int) bool { return idOf(roleOrder, order) == id })
+	log.FromContext(ctx).Info("Asked for nodes", "group", id, "asked", asked, "missing", len(missing))
 	if len(missing) == 0 {
-		return &empty{}, nil
+		return nil
 	}
 	known := lo.Keys(snapshot.Requests)
-	err = cluster.Order(ctx, p.client, snapshot, missing[:min(len(missing), int(resize.GetDelta()))])
+	err = cluster.Order(ctx, p.client, snapshot, missing[:min(len(missing), asked)])
 	made := lo.Values(lo.OmitByKeys(snapshot.Requests, known))
 	for _, request := range made {
 		p.starting[request.UID] = struct{}{}
@@ -47,7 +57,7 @@ func (p provider) NodeGroupIncreaseSize(ctx context.Context, resize *providerpb.
 	p.amend(missing[0], func(k *kind) {
 		k.starting, k.headroom = slices.Concat(k.starting, made), max(k.headroom-len(made), 0)
 	})
-	return &empty{}, err
+	return err
 }
 
 // NodeGroupDecreaseTargetSize cancels the newest requests that have no node yet.
@@ -70,7 +80,7 @@ func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, resize *provi
 // NodeGroupDeleteNodes deletes the nodes' requests. If the autoscaler has left a workload
 // on one, the controller keeps the machine until that ends.
 func (p provider) NodeGroupDeleteNodes(ctx context.Context, removal *providerpb.Removal) (*empty, error) {
-	return p.remove(ctx, removal.GetId(), func(g *group, snapshot *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
+	return p.remove(ctx, removal.GetId(), func(g *group, _ *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
 		var requests []*ccv1.NodeRequest
 		for _, node := range removal.GetNodes() {
 			request := g.requests[node.GetProviderId()]
@@ -78,10 +88,6 @@ func (p provider) NodeGroupDeleteNodes(ctx context.Context, removal *providerpb.
 				return nil, status.Errorf(codes.FailedPrecondition, "node %s is not one that group %s can lose", node.GetName(), removal.GetId())
 			}
 			requests = append(requests, request)
-		}
-		// A class's groups each had all its spare nodes, and another may have used them.
-		if allowed := spare(snapshot, g.order); g.role == roleRunning && len(requests) > allowed {
-			return nil, status.Errorf(codes.FailedPrecondition, "class %s can spare %d nodes: it is paused, or at its minNodes", g.order.Class, allowed)
 		}
 		return requests, nil
 	})
@@ -106,7 +112,7 @@ func (p provider) remove(ctx context.Context, id string, choose func(*group, *si
 		return nil, err
 	}
 	p.amend(g.order, func(k *kind) {
-		k.starting, k.running, k.ending = lo.Without(k.starting, requests...), lo.Without(k.running, requests...), k.ending+len(requests)
+		k.starting, k.running, k.others = lo.Without(k.starting, requests...), lo.Without(k.running, requests...), k.others+len(requests)
 	})
 	return &empty{}, nil
 }

@@ -29,14 +29,20 @@ func startingProviderID(request *ccv1.NodeRequest) string {
 // Being unschedulable keeps pods from being simulated on the template itself, even if they
 // tolerate every taint, and keeps the autoscaler from caching it. It has no hostname, so it
 // is no domain to spread over.
-func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) *simulator.Template {
+func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool, zoneKeys []string) *simulator.Template {
 	// The view needs a new name for new content.
-	name := "computeclass-template-" + hash.Of(lo.T2(groupID, pool.Status.Observed))
+	name := "computeclass-template-" + hash.Of(lo.T3(groupID, pool.Status.Observed, zoneKeys))
 	template, err := simulator.Predict(name, order, pool)
 	if err != nil {
 		return nil // Admission refuses such an order, and the class's status says why.
 	}
 	node := template.Node
+	// The autoscaler must accept whatever the planner does, or neither would buy: volumes that
+	// name the zone by a CSI driver's key, and pods that take any zone of a pool with several.
+	// For pods that need one of those zones it is the planner that says no.
+	if len(order.Zones) > 0 {
+		node.Labels = lo.Assign(lo.SliceToMap(zoneKeys, func(key string) (string, string) { return key, string(order.Zones[0]) }), node.Labels)
+	}
 	node.UID = types.UID(name)
 	node.Spec.Unschedulable, node.Spec.ProviderID = true, templateProviderID(groupID)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "cluster-autoscaler.kubernetes.io/scale-down-disabled", "true")

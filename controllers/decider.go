@@ -34,7 +34,9 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 		return ctrl.Result{}, err
 	}
 	d.tell(plan)
-	if d.Decider != ccv1.DeciderBuiltin {
+	// The feed goes by the pools' status, so we begin only once that has told it to stop.
+	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
+	if fed || d.Decider != ccv1.DeciderBuiltin {
 		// With nothing idle, what is left of releasing is to lift the taints that we once set.
 		plan.Orders, plan.Idle = nil, nil
 	}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
@@ -19,6 +20,20 @@ func TestNothingIsBoughtBeforeTheSchedulerHasTried(t *testing.T) {
 	edit(r, r.pod("app-0"), func(p *corev1.Pod) { p.Status.Conditions = nil })
 	r.settle(0)
 	assert.Empty(t, r.names())
+}
+
+func TestTheDecidersNeverActTogether(t *testing.T) {
+	r := newRig(t, Pool("p", ""), Class(), Pods("app", 1))
+	r.Decider = ccv1.DeciderClusterAutoscaler
+	r.settle(0)
+	assert.Equal(t, ccv1.DeciderClusterAutoscaler, r.pool("p").Status.Decider)
+
+	r.Decider = ccv1.DeciderBuiltin
+	_, err := r.decider.Reconcile(t.Context(), ctrl.Request{})
+	require.NoError(t, err)
+	assert.Empty(t, r.names(), "before the feed has been told")
+	r.settle(0)
+	assert.Equal(t, []string{"p-1"}, r.names())
 }
 
 // closedRig has the node p-1 idle for its ten minutes, and tainted. It returns the pod that ran there.

@@ -158,7 +158,7 @@ func (p *planner) applyTaintRules(all []*resourcev1.ResourceSlice) []*resourcev1
 func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, has *contents) {
 	n := newNode(schedulersView(object), StageExisting)
 	n.devices = p.solver.NewState(object, has.slices, has.held)
-	n.request, n.healthy = request, isHealthy(object)
+	n.request, n.healthy = request, IsHealthy(object)
 	n.closed = object.DeletionTimestamp != nil || request != nil && request.Ending()
 	p.settle(n, has.pods)
 	if request != nil {
@@ -214,7 +214,8 @@ func (p *planner) settle(n *node, pods []*corev1.Pod) {
 	p.byName[n.name] = p.addNode(n)
 }
 
-func isHealthy(node *corev1.Node) bool {
+// IsHealthy is false for a node that says, or is said, not to be Ready.
+func IsHealthy(node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 	})
@@ -228,7 +229,7 @@ func schedulersView(node *corev1.Node) *corev1.Node {
 	if node.Spec.Unschedulable {
 		view.Spec.Taints = append(view.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	}
-	if !isHealthy(node) {
+	if !IsHealthy(node) {
 		view.Spec.Taints = append(view.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return &view

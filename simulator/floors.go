@@ -59,14 +59,10 @@ func (p *planner) idle() []*ccv1.NodeRequest {
 }
 
 func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
-	// A floor is about nodes that can serve, so it neither counts nor keeps a broken one.
-	serving := lo.Filter(nodes, func(n *node, _ int) bool { return n.healthy })
-	spare := len(serving) - int(lo.FromPtr(p.Classes[class]).Spec.MinNodes)
-	spareIn := lo.CountValuesBy(serving, (*node).priority)
+	floor := NewFloor(new(lo.FromPtr(p.Classes[class]).Spec), lo.FilterMap(nodes, func(n *node, _ int) (string, bool) { return n.priority(), n.healthy }))
 	// A priority that the class no longer has ranks 0, the worst.
 	rank := map[string]int{}
 	for i, rung := range p.ladders[class] {
-		spareIn[rung.Priority.Name] -= int(rung.Priority.MinNodes)
 		rank[rung.Priority.Name] = len(p.ladders[class]) - i
 	}
 	// The worst priority goes first, and within it the newest node.
@@ -74,17 +70,32 @@ func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
 	slices.SortFunc(unused, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(rank[a.priority()], rank[b.priority()]), compareRequests(b.request, a.request))
 	})
-	var idle []*ccv1.NodeRequest
-	for _, n := range unused {
-		if n.healthy {
-			// One tenant's empty node is no reserve for the others, and would use up their limit.
-			if n.order.Tenant == "" && (spare <= 0 || spareIn[n.priority()] <= 0) {
-				continue
-			}
-			spare--
-			spareIn[n.priority()]--
-		}
-		idle = append(idle, n.request)
+	return lo.FilterMap(unused, func(n *node, _ int) (*ccv1.NodeRequest, bool) { return n.request, !n.healthy || floor.Spare(n.order) })
+}
+
+// Floor is how many nodes a class has above its minNodes, in all and by priority. It is
+// about nodes that can serve, so it neither counts nor keeps a broken one.
+type Floor struct {
+	spare   int
+	spareIn map[string]int
+}
+
+// NewFloor takes the priority of each healthy node.
+func NewFloor(class *ccv1.ComputeClassSpec, priorities []string) *Floor {
+	f := &Floor{spare: len(priorities) - int(class.MinNodes), spareIn: lo.CountValues(priorities)}
+	for _, priority := range class.Priorities {
+		f.spareIn[priority.Name] -= int(priority.MinNodes)
 	}
-	return idle
+	return f
+}
+
+// Spare reports whether a healthy node may go, and if so counts it as gone.
+func (f *Floor) Spare(order *ccv1.NodeRequestSpec) bool {
+	// One tenant's empty node is no reserve for the others, and would use up their limit.
+	if order.Tenant == "" && (f.spare <= 0 || f.spareIn[string(order.Priority)] <= 0) {
+		return false
+	}
+	f.spare--
+	f.spareIn[string(order.Priority)]--
+	return true
 }

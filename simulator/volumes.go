@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,7 +31,7 @@ func (v volume) reaches(node *corev1.Node, stage Stage) bool {
 		aliases := map[string]string{corev1.LabelFailureDomainBetaZone: zone}
 		for _, term := range v.where.NodeSelectorTerms {
 			for _, r := range term.MatchExpressions {
-				if stage != StageExisting && strings.HasPrefix(r.Key, "topology.") && strings.HasSuffix(r.Key, "/zone") {
+				if stage != StageExisting && isZoneKey(r.Key) {
 					aliases[r.Key] = zone
 				}
 			}
@@ -38,6 +39,28 @@ func (v volume) reaches(node *corev1.Node, stage Stage) bool {
 		node = withLabels(node, lo.Assign(aliases, node.Labels))
 	}
 	return matchesNode(v.where, node)
+}
+
+func isZoneKey(key string) bool {
+	return strings.HasPrefix(key, "topology.") && strings.HasSuffix(key, "/zone")
+}
+
+// ZoneKeys returns the labels by which the snapshot's volumes and storage classes name a zone.
+func (s *Snapshot) ZoneKeys() []string {
+	keys := map[string]bool{corev1.LabelTopologyZone: true}
+	selectors := append(
+		lo.MapToSlice(s.Volumes, func(_ string, pv *corev1.PersistentVolume) *corev1.NodeSelector {
+			return lo.FromPtr(pv.Spec.NodeAffinity).Required
+		}),
+		lo.MapToSlice(s.Storage, func(_ string, class *storagev1.StorageClass) *corev1.NodeSelector { return allowedTopologies(class) })...)
+	for _, selector := range lo.Compact(selectors) {
+		for _, term := range selector.NodeSelectorTerms {
+			for _, r := range term.MatchExpressions {
+				keys[r.Key] = true
+			}
+		}
+	}
+	return lo.Filter(slices.Sorted(maps.Keys(keys)), func(key string, _ int) bool { return isZoneKey(key) })
 }
 
 func (v volume) describe() string {
