@@ -20,8 +20,8 @@ import (
 // kind is one kind of node: an offering for one tenant, as it is or as it once was. The
 // autoscaler sees it as two groups. The order group has the template and the requests
 // in flight, and is the one that grows. The running group has the ready nodes that may
-// go, and is the one that shrinks. So the autoscaler never takes a real node, perhaps with a failed
-// card, for the template.
+// go, and is the one that shrinks. So the autoscaler never takes a real node, perhaps
+// with a failed card, for the template.
 type kind struct {
 	order *ccv1.NodeRequestSpec
 	// class is nil once it is deleted.
