@@ -40,6 +40,7 @@ unit: ## Run the tests that need no control plane
 
 .PHONY: e2e
 e2e: sandbox-programs ## Run the tests in the sandbox
+	@test -n "$$CLUSTER_AUTOSCALER" || echo "SKIP: the TestAutoscaler tests, which need CLUSTER_AUTOSCALER=<path to a binary>"
 	cd e2e && go test -count=1 -timeout=45m $(TESTFLAGS) ./...
 
 .PHONY: bench
