@@ -72,6 +72,14 @@ func (p *planner) holdsDevices(claim *resourcev1.ResourceClaim) bool {
 	}))
 }
 
+func (p *planner) onlyForDaemons(claim *resourcev1.ResourceClaim) bool {
+	consumers := claim.Status.ReservedFor
+	return len(consumers) > 0 && lo.EveryBy(consumers, func(c resourcev1.ResourceClaimConsumerReference) bool {
+		pod := p.Pods[named(claim.Namespace, c.Name)]
+		return pod != nil && comesWithNode(pod)
+	})
+}
+
 func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
 	var claims podClaims
 	for _, entry := range pod.Spec.ResourceClaims {

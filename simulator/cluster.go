@@ -52,6 +52,9 @@ type contents struct {
 	pods   []*corev1.Pod
 	slices []*resourcev1.ResourceSlice
 	held   []devices.Result
+	// claimed is true if anything but the node's own daemons holds a device. A claim is
+	// allocated before its pod is bound, and freed after it has gone.
+	claimed bool
 }
 
 // loadCluster builds the nodes that exist or are on their way, and the waiting pods' shapes.
@@ -126,7 +129,7 @@ func (p *planner) loadDevices() map[string]*contents {
 		for _, result := range claim.Status.Allocation.Devices.Results {
 			name, known := owners[poolID{result.Driver, result.Pool}]
 			if c, ok := has[name]; ok {
-				c.held = append(c.held, result)
+				c.held, c.claimed = append(c.held, result), c.claimed || !p.onlyForDaemons(claim)
 			} else if known && name == "" {
 				p.network.Results = append(p.network.Results, result)
 			}
@@ -163,7 +166,7 @@ func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, ha
 	p.settle(n, has.pods)
 	if request != nil {
 		n.order = &request.Spec
-		if n.healthy && !n.closed && !object.Spec.Unschedulable && lo.EveryBy(has.pods, comesWithNode) {
+		if n.healthy && !n.closed && !object.Spec.Unschedulable && !has.claimed && lo.EveryBy(has.pods, comesWithNode) {
 			b := p.blank(n.order)
 			b.empty = append(b.empty, n)
 		}

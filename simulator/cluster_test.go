@@ -1,6 +1,7 @@
 package simulator_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -162,6 +163,24 @@ func TestAWrongPredictionDoesNotBuyInALoop(t *testing.T) {
 		pool.Spec.Machine.Type = "larger"
 		assert.Len(t, plan(t, snapshot).Orders, 1)
 	})
+}
+
+// The scheduler allocates a claim before it binds the pod, and frees it after the pod has gone.
+func TestNodesWhoseCardsAreSpokenForDisproveNothing(t *testing.T) {
+	for name, reservation := range map[string]string{
+		"for a pod that is not yet bound, or is gone": "reservedFor: [{resource: pods, name: absent, uid: absent}]",
+		"for nobody": "",
+	} {
+		t.Run(name, func(t *testing.T) {
+			first := allocated("a", "gpu-0", "", reservation)
+			second := strings.ReplaceAll(allocated("b", "gpu-0", "", reservation), "p-1", "p-2")
+			snapshot := load(t, Pool("p", "nvidia-l4:1"), Pool("q", "nvidia-l4:1"), first, second, Pods("app", 1, GPUs(1)),
+				Class("priorities: [{name: best, pools: [p]}, {name: worse, pools: [q]}]"))
+			running(t, snapshot, "best", "")
+			running(t, snapshot, "best", "")
+			assert.Equal(t, nodes{"gpu/best/p": 1}, Count(plan(t, snapshot).Orders))
+		})
+	}
 }
 
 func TestFilesMayDescribeABusyNodeByItsPods(t *testing.T) {

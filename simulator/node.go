@@ -73,7 +73,7 @@ type blank struct {
 	slices []*resourcev1.ResourceSlice
 	// problem is set, and node is not, if the order cannot be predicted.
 	problem *Refusal
-	// empty are the real, open nodes of this kind that have only DaemonSet and static pods.
+	// empty are the real, open nodes of this kind that only DaemonSet and static pods use.
 	empty []*node
 }
 
