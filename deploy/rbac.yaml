@@ -42,6 +42,10 @@ rules:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# A dry run shows which feature gates are on. The policy in slice-policy.yaml allows no more.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceslices]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -67,40 +71,6 @@ metadata: {name: computeclass-leader-election, namespace: computeclass-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: computeclass-leader-election}
 subjects:
 - {kind: ServiceAccount, name: computeclass-controller, namespace: computeclass-system}
----
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: computeclass-agent, namespace: computeclass-system}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: computeclass-agent}
-rules:
-- apiGroups: [""]
-  resources: [nodes]
-  verbs: [get]
-- apiGroups: [resource.k8s.io]
-  resources: [resourceclaims]
-  verbs: [get]
-- apiGroups: [resource.k8s.io]
-  resources: [resourceslices]
-  verbs: [list, watch, create, update, delete]
-- apiGroups: [computeclass.dev]
-  resources: [noderequests]
-  verbs: [list, watch]
-- apiGroups: [computeclass.dev]
-  resources: [physicalgpus]
-  verbs: [get, create, update]
-- apiGroups: [computeclass.dev]
-  resources: [physicalgpus/status]
-  verbs: [update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: computeclass-agent}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-agent}
-subjects:
-- {kind: ServiceAccount, name: computeclass-agent, namespace: computeclass-system}
 ---
 # For an external provider. Bind it to the provider's own account.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -122,10 +122,10 @@ func Lookup(accelerator string) (ccv1.Card, error) {
 	if !ok {
 		return ccv1.Card{}, fmt.Errorf("unknown accelerator %q%s", accelerator, suggest.Choices(accelerator, Accelerators()))
 	}
-	card := ccv1.Card{
-		Accelerator: m.accelerator, ProductName: m.products[0], Brand: m.brand, Architecture: m.architecture,
+	card := ccv1.Card{Accelerator: m.accelerator, CardModel: ccv1.CardModel{
+		ProductName: m.products[0], Brand: m.brand, Architecture: m.architecture,
 		ComputeCapability: m.capability, MemoryMiB: m.memoryMiB, MIGProfiles: m.profiles,
-	}
+	}}
 	return *card.DeepCopy(), nil
 }
 

@@ -409,6 +409,16 @@ spec:
                         isolates nothing, so a node with sharing serves one namespace unless the
                         class sets allowCrossNamespaceSharing.
                       properties:
+                        interval:
+                          description: |-
+                            interval is the length of a time slice on whole cards: Default, Short, Medium or
+                            Long. Longer slices give more throughput, and shorter ones less delay.
+                          enum:
+                          - Default
+                          - Short
+                          - Medium
+                          - Long
+                          type: string
                         maxClients:
                           description: |-
                             maxClients publishes this many equal devices for each card or instance. Under
@@ -434,6 +444,8 @@ spec:
                       - message: MPS serves at most 48 clients
                         rule: self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients
                           <= 48
+                      - message: interval is for the strategy TimeSlicing
+                        rule: self.strategy == 'TimeSlicing' || !has(self.interval)
                     zones:
                       description: zones picks pools whose zones are all among these,
                         so that a node is sure to be in one.
@@ -453,6 +465,8 @@ spec:
                   - message: sharing cannot be combined with mig.dynamic; use mig.profile
                       or mig.layout
                     rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+                  - message: sharing.interval cannot be set on MIG instances
+                    rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -505,8 +519,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  conditions are Ready (a node could be bought now) and Valid (every part of the
-                  spec can be honoured).
+                  conditions are Ready (a node could be bought now), Valid (every part of the spec
+                  can be honoured) and FeatureGatesReady (the cluster has what every mode needs).
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -565,6 +579,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              disabledFeatureGates:
+                description: |-
+                  disabledFeatureGates are the gates that the class's modes need, and that are off in
+                  the API server. Those priorities are passed over.
+                items:
+                  description: FeatureGate is one of Kubernetes' feature gates.
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               nextPriority:
                 description: nextPriority is the best priority that can be bought
                   now.

@@ -187,6 +187,108 @@ spec:
                           It lets claims that select on it scale from zero before any node has reported it.
                         pattern: ^[0-9]{1,6}([.][0-9]{1,6}){0,2}$
                         type: string
+                      model:
+                        description: |-
+                          model describes a card that the catalogue lacks, or corrects one that it has. The
+                          type is then any name that you choose. computeclass-agent inspect prints it on a node.
+                        properties:
+                          architecture:
+                            description: architecture is the chip's generation, such
+                              as Hopper.
+                            maxLength: 64
+                            type: string
+                          brand:
+                            description: brand is the product line, such as Nvidia
+                              or Tesla.
+                            maxLength: 64
+                            type: string
+                          computeCapability:
+                            description: computeCapability is the CUDA compute capability,
+                              such as "9.0".
+                            maxLength: 16
+                            pattern: ^[0-9]+[.][0-9]+$
+                            type: string
+                          memoryMiB:
+                            description: memoryMiB is the card's total memory.
+                            format: int64
+                            maximum: 1073741824
+                            minimum: 0
+                            type: integer
+                          migProfiles:
+                            description: |-
+                              migProfiles are the instances that the card can make. Some drivers list them
+                              only while MIG is on.
+                            items:
+                              description: ProfileInfo describes one MIG profile of
+                                a card.
+                              properties:
+                                maxInstances:
+                                  description: maxInstances is how many a card holds.
+                                  format: int32
+                                  maximum: 16
+                                  minimum: 1
+                                  type: integer
+                                memoryMiB:
+                                  description: memoryMiB is an instance's memory.
+                                  format: int64
+                                  maximum: 1073741824
+                                  minimum: 1
+                                  type: integer
+                                multiprocessors:
+                                  description: multiprocessors is its number of streaming
+                                    multiprocessors.
+                                  format: int32
+                                  minimum: 0
+                                  type: integer
+                                name:
+                                  description: name is the profile's name, such as
+                                    1g.10gb.
+                                  maxLength: 32
+                                  pattern: ^[0-9]+g[.][0-9]+gb([+-][a-z.]*[a-z])?$
+                                  type: string
+                                size:
+                                  description: size is how many of the card's memory
+                                    slices an instance takes.
+                                  format: int32
+                                  maximum: 16
+                                  minimum: 1
+                                  type: integer
+                                starts:
+                                  description: starts are the memory slices at which
+                                    an instance may begin.
+                                  items:
+                                    format: int32
+                                    maximum: 14
+                                    minimum: 0
+                                    type: integer
+                                  maxItems: 16
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - maxInstances
+                              - memoryMiB
+                              - multiprocessors
+                              - name
+                              - size
+                              - starts
+                              type: object
+                            maxItems: 32
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          productName:
+                            description: productName is the driver's name for it,
+                              such as NVIDIA L4.
+                            maxLength: 64
+                            minLength: 1
+                            type: string
+                        required:
+                        - architecture
+                        - brand
+                        - computeCapability
+                        - memoryMiB
+                        - productName
+                        type: object
                       type:
                         description: type is the card's model, such as nvidia-l4 or
                           nvidia-h100-80gb.
@@ -356,6 +458,16 @@ spec:
                       isolates nothing, so a node with sharing serves one namespace unless the
                       class sets allowCrossNamespaceSharing.
                     properties:
+                      interval:
+                        description: |-
+                          interval is the length of a time slice on whole cards: Default, Short, Medium or
+                          Long. Longer slices give more throughput, and shorter ones less delay.
+                        enum:
+                        - Default
+                        - Short
+                        - Medium
+                        - Long
+                        type: string
                       maxClients:
                         description: |-
                           maxClients publishes this many equal devices for each card or instance. Under
@@ -381,11 +493,15 @@ spec:
                     - message: MPS serves at most 48 clients
                       rule: self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients
                         <= 48
+                    - message: interval is for the strategy TimeSlicing
+                      rule: self.strategy == 'TimeSlicing' || !has(self.interval)
                 type: object
                 x-kubernetes-validations:
                 - message: sharing cannot be combined with mig.dynamic; use mig.profile
                     or mig.layout
                   rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+                - message: sharing.interval cannot be set on MIG instances
+                  rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
               pool:
                 description: pool is the ComputePool that it comes from.
                 maxLength: 63

@@ -31,6 +31,15 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="ModeApplied")].message
       name: Mode
       type: string
+    - jsonPath: .status.conditions[?(@.type=="DriverReady")].reason
+      name: Driver
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].reason
+      name: Health
+      type: string
+    - jsonPath: .status.holder.class
+      name: Class
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -85,6 +94,10 @@ spec:
           status:
             description: status is what the driver reports of it.
             properties:
+              busy:
+                description: busy is true if a card that has no holder runs a process,
+                  or is prepared for a claim.
+                type: boolean
               card:
                 description: card is its model and abilities.
                 properties:
@@ -94,13 +107,17 @@ spec:
                     type: string
                   architecture:
                     description: architecture is the chip's generation, such as Hopper.
+                    maxLength: 64
                     type: string
                   brand:
                     description: brand is the product line, such as Nvidia or Tesla.
+                    maxLength: 64
                     type: string
                   computeCapability:
                     description: computeCapability is the CUDA compute capability,
-                      such as 9.0.
+                      such as "9.0".
+                    maxLength: 16
+                    pattern: ^[0-9]+[.][0-9]+$
                     type: string
                   cudaDriverVersion:
                     description: cudaDriverVersion is the newest CUDA version that
@@ -112,6 +129,8 @@ spec:
                   memoryMiB:
                     description: memoryMiB is the card's total memory.
                     format: int64
+                    maximum: 1073741824
+                    minimum: 0
                     type: integer
                   migProfiles:
                     description: |-
@@ -123,30 +142,43 @@ spec:
                         maxInstances:
                           description: maxInstances is how many a card holds.
                           format: int32
+                          maximum: 16
+                          minimum: 1
                           type: integer
                         memoryMiB:
                           description: memoryMiB is an instance's memory.
                           format: int64
+                          maximum: 1073741824
+                          minimum: 1
                           type: integer
                         multiprocessors:
                           description: multiprocessors is its number of streaming
                             multiprocessors.
                           format: int32
+                          minimum: 0
                           type: integer
                         name:
                           description: name is the profile's name, such as 1g.10gb.
+                          maxLength: 32
+                          pattern: ^[0-9]+g[.][0-9]+gb([+-][a-z.]*[a-z])?$
                           type: string
                         size:
                           description: size is how many of the card's memory slices
                             an instance takes.
                           format: int32
+                          maximum: 16
+                          minimum: 1
                           type: integer
                         starts:
                           description: starts are the memory slices at which an instance
                             may begin.
                           items:
                             format: int32
+                            maximum: 14
+                            minimum: 0
                             type: integer
+                          maxItems: 16
+                          minItems: 1
                           type: array
                           x-kubernetes-list-type: atomic
                       required:
@@ -157,11 +189,14 @@ spec:
                       - size
                       - starts
                       type: object
+                    maxItems: 32
                     type: array
                     x-kubernetes-list-type: atomic
                   productName:
                     description: productName is the driver's name for it, such as
                       NVIDIA L4.
+                    maxLength: 64
+                    minLength: 1
                     type: string
                 required:
                 - accelerator
@@ -173,8 +208,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions has ModeApplied, which says whether the mode in the node's
-                  NodeRequest is in force, or why not.
+                  conditions are DriverReady, Healthy, FeatureGatesReady and ModeApplied, which says
+                  whether the mode in the node's NodeRequest is in force, or why not.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -233,6 +268,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              holder:
+                description: |-
+                  holder is who has the card. It is unset until the agent first changes the card, and
+                  again once it has put the card back as it found it.
+                properties:
+                  claims:
+                    description: claims are the ResourceClaims that are prepared on
+                      the card, as namespace/name.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  class:
+                    description: class is that request's ComputeClass.
+                    type: string
+                  request:
+                    description: request is the NodeRequest whose mode the card was
+                      last given.
+                    type: string
+                type: object
               mode:
                 description: mode is the mode in force.
                 properties:
@@ -291,6 +346,16 @@ spec:
                       isolates nothing, so a node with sharing serves one namespace unless the
                       class sets allowCrossNamespaceSharing.
                     properties:
+                      interval:
+                        description: |-
+                          interval is the length of a time slice on whole cards: Default, Short, Medium or
+                          Long. Longer slices give more throughput, and shorter ones less delay.
+                        enum:
+                        - Default
+                        - Short
+                        - Medium
+                        - Long
+                        type: string
                       maxClients:
                         description: |-
                           maxClients publishes this many equal devices for each card or instance. Under
@@ -316,11 +381,15 @@ spec:
                     - message: MPS serves at most 48 clients
                       rule: self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients
                         <= 48
+                    - message: interval is for the strategy TimeSlicing
+                      rule: self.strategy == 'TimeSlicing' || !has(self.interval)
                 type: object
                 x-kubernetes-validations:
                 - message: sharing cannot be combined with mig.dynamic; use mig.profile
                     or mig.layout
                   rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+                - message: sharing.interval cannot be set on MIG instances
+                  rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
               pciBusID:
                 description: pciBusID is its PCI address.
                 type: string

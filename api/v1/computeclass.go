@@ -291,8 +291,8 @@ type Limits struct {
 
 // ComputeClassStatus is what a class has, and what it could get.
 type ComputeClassStatus struct {
-	// conditions are Ready (a node could be bought now) and Valid (every part of the
-	// spec can be honoured).
+	// conditions are Ready (a node could be bought now), Valid (every part of the spec
+	// can be honoured) and FeatureGatesReady (the cluster has what every mode needs).
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -301,6 +301,12 @@ type ComputeClassStatus struct {
 	// nodes counts the class's nodes, including those starting or being released.
 	// +optional
 	Nodes int32 `json:"nodes"`
+
+	// disabledFeatureGates are the gates that the class's modes need, and that are off in
+	// the API server. Those priorities are passed over.
+	// +optional
+	// +listType=set
+	DisabledFeatureGates []FeatureGate `json:"disabledFeatureGates,omitempty"`
 
 	// nextPriority is the best priority that can be bought now.
 	// +optional

@@ -152,6 +152,11 @@ type Accelerator struct {
 	// +kubebuilder:validation:Maximum=64
 	Count int32 `json:"count,omitempty"`
 
+	// model describes a card that the catalogue lacks, or corrects one that it has. The
+	// type is then any name that you choose. computeclass-agent inspect prints it on a node.
+	// +optional
+	Model *CardModel `json:"model,omitempty"`
+
 	// driverVersion is the NVIDIA driver in the machine's image, such as 580.105.08.
 	// It lets claims that select on it scale from zero before any node has reported it.
 	// +optional

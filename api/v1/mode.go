@@ -8,6 +8,7 @@ import (
 // Mode is how a node's cards are divided. With neither field, each card is one device.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))",message="sharing cannot be combined with mig.dynamic; use mig.profile or mig.layout"
+// +kubebuilder:validation:XValidation:rule="!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))",message="sharing.interval cannot be set on MIG instances"
 type Mode struct {
 	// mig partitions each card into instances with their own memory and compute.
 	// +optional
@@ -62,9 +63,23 @@ const (
 	MPS         SharingStrategy = "MPS"
 )
 
+// TimeSliceInterval is how long a client runs before the next has its turn.
+//
+// +kubebuilder:validation:Enum=Default;Short;Medium;Long
+type TimeSliceInterval string
+
+// The intervals. Their lengths are the driver's choice.
+const (
+	IntervalDefault TimeSliceInterval = "Default"
+	IntervalShort   TimeSliceInterval = "Short"
+	IntervalMedium  TimeSliceInterval = "Medium"
+	IntervalLong    TimeSliceInterval = "Long"
+)
+
 // Sharing divides a card or a static MIG instance among claims.
 //
 // +kubebuilder:validation:XValidation:rule="self.strategy != 'MPS' || !has(self.maxClients) || self.maxClients <= 48",message="MPS serves at most 48 clients"
+// +kubebuilder:validation:XValidation:rule="self.strategy == 'TimeSlicing' || !has(self.interval)",message="interval is for the strategy TimeSlicing"
 type Sharing struct {
 	// strategy is TimeSlicing, where clients take turns and nothing limits their
 	// memory, or MPS, where they run side by side within memory limits.
@@ -78,6 +93,11 @@ type Sharing struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=128
 	MaxClients int32 `json:"maxClients,omitempty"`
+
+	// interval is the length of a time slice on whole cards: Default, Short, Medium or
+	// Long. Longer slices give more throughput, and shorter ones less delay.
+	// +optional
+	Interval TimeSliceInterval `json:"interval,omitempty"`
 }
 
 // DynamicMIG reports whether instances are made claim by claim.
@@ -89,6 +109,14 @@ func (m Mode) Strategy() SharingStrategy {
 		return ""
 	}
 	return m.Sharing.Strategy
+}
+
+// Interval returns the length of a time slice, which is Default unless one is set.
+func (m Mode) Interval() TimeSliceInterval {
+	if m.Sharing == nil || m.Sharing.Interval == "" {
+		return IntervalDefault
+	}
+	return m.Sharing.Interval
 }
 
 // String describes the mode for people.
@@ -109,6 +137,9 @@ func (m Mode) String() string {
 		parts = append(parts, fmt.Sprintf("%s x%d", m.Sharing.Strategy, m.Sharing.MaxClients))
 	default:
 		parts = append(parts, string(m.Sharing.Strategy)+" by memory")
+	}
+	if interval := m.Interval(); interval != IntervalDefault {
+		parts = append(parts, string(interval)+" interval")
 	}
 	if len(parts) == 0 {
 		return "whole cards"

@@ -29,6 +29,9 @@ const (
 	TaintIdle = Group + "/idle"
 )
 
+// TaintUnhealthy is on the devices of a card or instance that has failed.
+const TaintUnhealthy = Group + "/unhealthy"
+
 // Annotations.
 const (
 	// AnnotationOriginalResources keeps, as JSON by container name, the
@@ -71,7 +74,15 @@ const (
 	// machine may be terminated.
 	ConditionDrained = "Drained"
 
-	// ConditionModeApplied is on cards.
+	// ConditionFeatureGatesReady is on classes and cards. It is false if a mode needs a
+	// feature gate that is off.
+	ConditionFeatureGatesReady = "FeatureGatesReady"
+
+	// ConditionDriverReady says that a card's NVIDIA driver answers.
+	ConditionDriverReady = "DriverReady"
+	// ConditionHealthy says that a card, and every instance on it, is fit for new claims.
+	ConditionHealthy = "Healthy"
+	// ConditionModeApplied says that the mode in the node's request is in force on a card.
 	ConditionModeApplied = "ModeApplied"
 )
 
@@ -115,6 +126,7 @@ const (
 	ReasonInvalidSelector    Reason = "InvalidSelector"
 	ReasonMachineUnknown     Reason = "MachineUnknown"
 	ReasonUnsupported        Reason = "Unsupported"
+	ReasonFeatureGateOff     Reason = "FeatureGateOff"
 	ReasonDeleting           Reason = "Deleting"
 )
 
@@ -130,4 +142,20 @@ const (
 	ReasonTimedOut           Reason = "TimedOut"
 	ReasonNodeMismatch       Reason = "NodeMismatch"
 	ReasonNodeLost           Reason = "NodeLost"
+)
+
+// Why a card gives no devices. Its events have the same reasons.
+const (
+	ReasonDriverNotFound    Reason = "DriverNotFound"
+	ReasonDriverNotLoaded   Reason = "DriverNotLoaded"
+	ReasonDriverError       Reason = "DriverError"
+	ReasonNoRequest         Reason = "NoRequest"
+	ReasonOtherPublisher    Reason = "OtherPublisher"
+	ReasonCardInUse         Reason = "CardInUse"
+	ReasonPausingMonitors   Reason = "PausingMonitors"
+	ReasonRebootRequired    Reason = "RebootRequired"
+	ReasonMPSFailed         Reason = "MPSFailed"
+	ReasonXIDError          Reason = "XIDError"
+	ReasonCardLost          Reason = "CardLost"
+	ReasonCheckpointDamaged Reason = "CheckpointDamaged"
 )

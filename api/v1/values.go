@@ -19,6 +19,16 @@ const (
 	Spot     CapacityType = "Spot"
 )
 
+// FeatureGate is one of Kubernetes' feature gates.
+type FeatureGate string
+
+// The gates that decide what a ResourceSlice can hold.
+const (
+	GatePartitionableDevices FeatureGate = "DRAPartitionableDevices"
+	GateConsumableCapacity   FeatureGate = "DRAConsumableCapacity"
+	GateDeviceTaints         FeatureGate = "DRADeviceTaints"
+)
+
 // Price is a decimal amount per hour, in any one currency, such as "4.10".
 //
 // +kubebuilder:validation:MaxLength=16

@@ -45,7 +45,7 @@ func (s *Sandbox) install(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, file := range []string{"rbac.yaml", "autoscaler-rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
+	for _, file := range []string{"rbac.yaml", "agent-rbac.yaml", "autoscaler-rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
 		objects, err := DecodeFile(filepath.Join(s.root, "deploy", file))
 		if err == nil {
 			err = s.Create(ctx, objects)

@@ -115,9 +115,9 @@ func (h *Host) readCard(index int) (*Card, error) {
 	card := &Card{Minor: node, device: device, GPU: dra.GPU{
 		UUID: uuid, PCIBusID: fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device),
 		Card: ccv1.Card{
-			Accelerator: lo.Ternary(known, accelerator, strings.ToLower(strings.ReplaceAll(name, " ", "-"))), ProductName: name,
-			Brand: lo.ValueOr(brands, brand, "Unknown"), Architecture: lo.ValueOr(architectures, architecture, "Unknown"),
-			ComputeCapability: fmt.Sprintf("%d.%d", major, minor), MemoryMiB: int64(memory.Total >> 20),
+			Accelerator: lo.Ternary(known, accelerator, strings.ToLower(strings.ReplaceAll(name, " ", "-"))), CardModel: ccv1.CardModel{ProductName: name,
+				Brand: lo.ValueOr(brands, brand, "Unknown"), Architecture: lo.ValueOr(architectures, architecture, "Unknown"),
+				ComputeCapability: fmt.Sprintf("%d.%d", major, minor), MemoryMiB: int64(memory.Total >> 20)},
 		},
 	}}
 	if h.SysfsRoot != "" {
