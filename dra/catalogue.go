@@ -129,8 +129,54 @@ func Lookup(accelerator string) (ccv1.Card, error) {
 	return *card.DeepCopy(), nil
 }
 
+// Describe returns a pool's card: as the pool describes it, or else as the catalogue does.
+func Describe(accelerator *ccv1.Accelerator) (ccv1.Card, error) {
+	if accelerator.Model == nil {
+		return Lookup(string(accelerator.Type))
+	}
+	card := ccv1.Card{Accelerator: string(accelerator.Type), CardModel: *accelerator.Model.DeepCopy()}
+	// A description that was taken while MIG was off may lack the profiles.
+	if listed, err := Lookup(card.Accelerator); err == nil && len(card.MIGProfiles) == 0 {
+		card.MIGProfiles = listed.MIGProfiles
+	}
+	return card, nil
+}
+
 // AcceleratorOf returns the type of the board that NVML calls productName.
 func AcceleratorOf(productName string) (string, bool) {
 	m, ok := lo.Find(catalogue, func(m model) bool { return slices.Contains(m.products, productName) })
 	return m.accelerator, ok
+}
+
+// Compare returns each way in which a real card has less than the catalogue promises for it.
+func Compare(actual ccv1.Card) []string {
+	listed, err := Lookup(actual.Accelerator)
+	if err != nil {
+		return []string{"the catalogue lacks it"}
+	}
+	var differences []string
+	differ := func(differs bool, what, has, promised string) {
+		if differs {
+			differences = append(differences, fmt.Sprintf("%s is %s, and %s in the catalogue", what, has, promised))
+		}
+	}
+	differ(actual.Brand != listed.Brand, "its brand", actual.Brand, listed.Brand)
+	differ(actual.Architecture != listed.Architecture, "its architecture", actual.Architecture, listed.Architecture)
+	differ(actual.ComputeCapability != listed.ComputeCapability, "its compute capability", actual.ComputeCapability, listed.ComputeCapability)
+	differ(actual.MemoryMiB < listed.MemoryMiB, "its memory", MiB(actual.MemoryMiB).String(), MiB(listed.MemoryMiB).String())
+	// A driver may list no profiles while MIG is off.
+	for _, want := range lo.Ternary(len(actual.MIGProfiles) > 0, listed.MIGProfiles, nil) {
+		got, ok := lo.Find(actual.MIGProfiles, func(p ccv1.ProfileInfo) bool { return p.Name == want.Name })
+		if !ok {
+			differences = append(differences, "it has no profile "+want.Name)
+			continue
+		}
+		differ(got.MemoryMiB < want.MemoryMiB, "the memory of "+want.Name, MiB(got.MemoryMiB).String(), MiB(want.MemoryMiB).String())
+		differ(geometry(got) != geometry(want), want.Name, geometry(got), geometry(want))
+	}
+	return differences
+}
+
+func geometry(p ccv1.ProfileInfo) string {
+	return fmt.Sprintf("%d times %d slices from %v", p.MaxInstances, p.Size, slices.Sorted(slices.Values(p.Starts)))
 }

@@ -16,6 +16,8 @@ type GPU struct {
 	PCIeRoot string
 	// InstanceUUIDs identifies the static MIG instances.
 	InstanceUUIDs map[Placement]string
+	// Lost is true for a card that no longer answers. It has no devices, and keeps its index.
+	Lost bool
 }
 
 // Predict returns count cards with made-up identifiers, which keep the grouping of
@@ -56,6 +58,9 @@ type Device struct {
 func Devices(gpus []GPU, mode ccv1.Mode) ([]Device, error) {
 	var units []Device
 	for index, gpu := range gpus {
+		if gpu.Lost {
+			continue
+		}
 		found, err := instances(gpu.Card, mode)
 		if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,20 @@ type Placement struct {
 	Profile string
 	// Start is the first memory slice.
 	Start int32
+}
+
+// String describes a placement for people.
+func (p Placement) String() string {
+	return lo.Ternary(p == Placement{}, "the whole card", fmt.Sprintf("the %s at slice %d", p.Profile, p.Start))
+}
+
+// Overlap reports whether two placements on a card have any of its memory in common.
+func Overlap(card ccv1.Card, a, b Placement) bool {
+	end := func(p Placement) int32 {
+		profile, ok := lo.Find(card.MIGProfiles, func(info ccv1.ProfileInfo) bool { return info.Name == p.Profile })
+		return lo.Ternary(ok, p.Start+profile.Size, math.MaxInt32)
+	}
+	return a.Start < end(b) && b.Start < end(a)
 }
 
 // instance is a placement with its profile's figures.

@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,26 +42,27 @@ const (
 	mpsMaxClients = 48
 )
 
-// Slices returns the ResourceSlices of a node whose cards are in the given mode.
-// Counters have slices of their own, as Kubernetes 1.35 and later require.
+// Slices returns the ResourceSlices of a sound node whose cards are in the given mode, in
+// the layout of Kubernetes 1.35 and later.
 func Slices(node string, gpus []GPU, mode ccv1.Mode) ([]*resourcev1.ResourceSlice, error) {
+	return Publish(node, gpus, mode, Features{}, func(Device) ccv1.Reason { return "" })
+}
+
+// Publish is Slices for a given cluster and a node with faults. A device for which unhealthy
+// has a reason is tainted or, where the taint would be dropped, left out.
+func Publish(node string, gpus []GPU, mode ccv1.Mode, features Features, unhealthy func(Device) ccv1.Reason) ([]*resourcev1.ResourceSlice, error) {
 	devices, err := Devices(gpus, mode)
-	if err != nil {
+	if err = errors.Join(err, features.Check(mode)); err != nil {
 		return nil, err
 	}
-	var specs []resourcev1.ResourceSliceSpec
-	if mode.DynamicMIG() {
-		sets := lo.Map(gpus, func(gpu GPU, i int) resourcev1.CounterSet {
-			return resourcev1.CounterSet{Name: counterSetName(i), Counters: cardCounters(gpu.Card).api()}
-		})
-		for chunk := range slices.Chunk(sets, resourcev1.ResourceSliceMaxCounterSets) {
-			specs = append(specs, resourcev1.ResourceSliceSpec{SharedCounters: chunk})
+	devices = lo.Filter(devices, func(d Device, _ int) bool { return unhealthy(d) == "" || features.Has(ccv1.GateDeviceTaints) })
+	specs := layOut(devices, gpus, mode, features, func(d Device, _ int) resourcev1.Device {
+		device := d.api(gpus[d.GPU], mode)
+		if reason := unhealthy(d); reason != "" {
+			device.Taints = []resourcev1.DeviceTaint{UnhealthyTaint(reason)}
 		}
-	}
-	published := lo.Map(devices, func(d Device, _ int) resourcev1.Device { return d.api(gpus[d.GPU], mode) })
-	for chunk := range slices.Chunk(published, devicesPerSlice) {
-		specs = append(specs, resourcev1.ResourceSliceSpec{Devices: chunk})
-	}
+		return device
+	})
 	return lo.Map(specs, func(spec resourcev1.ResourceSliceSpec, i int) *resourcev1.ResourceSlice {
 		spec.Driver = ccv1.DriverName
 		spec.NodeName = &node
@@ -72,6 +74,33 @@ func Slices(node string, gpus []GPU, mode ccv1.Mode) ([]*resourcev1.ResourceSlic
 			Spec:       spec,
 		}
 	}), nil
+}
+
+func layOut(devices []Device, gpus []GPU, mode ccv1.Mode, features Features, convert func(Device, int) resourcev1.Device) []resourcev1.ResourceSliceSpec {
+	var specs []resourcev1.ResourceSliceSpec
+	if mode.DynamicMIG() {
+		byCard := lo.PartitionBy(devices, func(d Device) int { return d.GPU })
+		sets := lo.Map(byCard, func(own []Device, _ int) resourcev1.CounterSet {
+			return resourcev1.CounterSet{Name: counterSetName(own[0].GPU), Counters: cardCounters(gpus[own[0].GPU].Card).api()}
+		})
+		if features.CountersWithDevices {
+			return lo.Map(byCard, func(own []Device, i int) resourcev1.ResourceSliceSpec {
+				return resourcev1.ResourceSliceSpec{SharedCounters: sets[i : i+1], Devices: lo.Map(own, convert)}
+			})
+		}
+		for chunk := range slices.Chunk(sets, resourcev1.ResourceSliceMaxCounterSets) {
+			specs = append(specs, resourcev1.ResourceSliceSpec{SharedCounters: chunk})
+		}
+	}
+	for chunk := range slices.Chunk(lo.Map(devices, convert), devicesPerSlice) {
+		specs = append(specs, resourcev1.ResourceSliceSpec{Devices: chunk})
+	}
+	return specs
+}
+
+// UnhealthyTaint keeps new claims off a device, and evicts no pod.
+func UnhealthyTaint(reason ccv1.Reason) resourcev1.DeviceTaint {
+	return resourcev1.DeviceTaint{Key: ccv1.TaintUnhealthy, Value: string(reason), Effect: resourcev1.DeviceTaintEffectNoSchedule}
 }
 
 // DeviceClass returns the class that selects every device of the driver.

@@ -40,15 +40,15 @@ func TestPlacements(t *testing.T) {
 		// want is empty if the card cannot take the mode.
 		want string
 	}{
-		{h100, ccv1.Mode{MIG: &ccv1.MIG{Profile: "2g.20gb"}}, "[{2g.20gb 4} {2g.20gb 2} {2g.20gb 0}]"},
-		{h100, ccv1.Mode{MIG: &ccv1.MIG{Profile: "1g.10gb+me"}}, "[{1g.10gb+me 0}]"},
-		{h100, layout("3g.40gb", "4g.40gb"), "[{3g.40gb 4} {4g.40gb 0}]"},
-		{h100, layout("3g.40gb", "2g.20gb", "2g.20gb"), "[{2g.20gb 2} {2g.20gb 0} {3g.40gb 4}]"},
+		{h100, ccv1.Mode{MIG: &ccv1.MIG{Profile: "2g.20gb"}}, "[2g.20gb@4 2g.20gb@2 2g.20gb@0]"},
+		{h100, ccv1.Mode{MIG: &ccv1.MIG{Profile: "1g.10gb+me"}}, "[1g.10gb+me@0]"},
+		{h100, layout("3g.40gb", "4g.40gb"), "[3g.40gb@4 4g.40gb@0]"},
+		{h100, layout("3g.40gb", "2g.20gb", "2g.20gb"), "[2g.20gb@2 2g.20gb@0 3g.40gb@4]"},
 		{h100, layout("3g.40gb", "3g.40gb", "1g.10gb"), ""},
 		{h100, layout("2g.20gb", "2g.20gb", "2g.20gb", "2g.20gb"), ""},
 		{h100, layout("1g.10gb+me", "1g.10gb+me"), ""},
-		{h100, dynamic("7g.80gb", "3g.40gb", "4g.40gb"), "[{3g.40gb 4} {3g.40gb 0} {4g.40gb 0} {7g.80gb 0}]"},
-		{rtx, layout("2g.48gb+me.all", "2g.48gb-me"), "[{2g.48gb+me.all 6} {2g.48gb-me 0}]"},
+		{h100, dynamic("7g.80gb", "3g.40gb", "4g.40gb"), "[3g.40gb@4 3g.40gb@0 4g.40gb@0 7g.80gb@0]"},
+		{rtx, layout("2g.48gb+me.all", "2g.48gb-me"), "[2g.48gb+me.all@6 2g.48gb-me@0]"},
 		{rtx, layout("2g.48gb+me.all", "2g.48gb"), ""},
 	} {
 		t.Run(c.mode.String(), func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestPlacements(t *testing.T) {
 				return
 			}
 			require.NoError(t, err)
-			assert.Equal(t, c.want, fmt.Sprint(got))
+			assert.Equal(t, c.want, fmt.Sprint(lo.Map(got, func(p Placement, _ int) string { return fmt.Sprint(p.Profile, "@", p.Start) })))
 		})
 	}
 }

@@ -39,6 +39,9 @@ func verifyDevice(want, got resourcev1.Device) error {
 			return fmt.Errorf("has %s %q, not %q", name, g, w)
 		}
 	}
+	if len(got.Taints) > 0 {
+		return fmt.Errorf("has the taint %s", got.Taints[0])
+	}
 	// With a gate off, the API server drops the field and accepts the slice.
 	if len(got.ConsumesCounters) < len(want.ConsumesCounters) {
 		return errors.New("has no counters; is the DRAPartitionableDevices feature gate off?")

@@ -4,91 +4,196 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/nodeagent/internal/checkpoint"
+	"github.com/computeclass/computeclass/nodeagent/internal/containers"
 	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
 )
 
-var errFatal = errors.New("the kubelet plugin cannot go on")
+// reapplyInterval is how often the cards are compared with their mode when nothing has changed.
+const reapplyInterval = time.Minute
+
+var errNoRequest = hardware.Because(ccv1.ReasonNoRequest, errors.New("no NodeRequest names this node"))
 
 // plugin owns the node's cards. The reconciler and the kubelet both reach them through it.
 type plugin struct {
-	node string
-	fail context.CancelCauseFunc
+	node  string
+	clock clock.PassiveClock
+	// hook is the host's path of our own nvidia-cdi-hook, if we have one.
+	hook string
+	// permit fails if a class is not for a namespace.
+	permit func(ctx context.Context, class, namespace string) error
+	// synced is closed after the first sync, for which the kubelet's calls wait.
+	synced     chan struct{}
+	markSynced func()
+	health     healthFeed
 
-	// mu serialises all use of the hardware and of the specs.
+	// mu serialises all use of the hardware and the files, and guards what follows.
 	mu    sync.Mutex
 	host  *hardware.Host
-	specs *specStore
-	// order, cards and devices are set only while the order's mode is in force.
-	order   *ccv1.NodeRequestSpec
-	cards   []*hardware.Card
-	devices map[string]dra.Device
+	store checkpoint.Store
+	specs containers.Specs
+	// record is the checkpoint as it was last saved.
+	record checkpoint.State
+	// cards and editor belong to driver, and are dropped with it.
+	driver *hardware.Driver
+	cards  []*hardware.Card
+	editor *containers.Editor
+	// devices is nil unless the recorded mode is in force, as it was seen to be at appliedAt.
+	devices   []dra.Device
+	appliedAt time.Time
+	// closed is why no new claim is taken.
+	closed error
+	// strays are instances that no claim has and a process keeps. They are among the faults.
+	faults, strays []hardware.Fault
 }
 
-var _ kubeletplugin.DRAPlugin = (*plugin)(nil)
-
-// configure applies an order's mode, and returns what to publish: nothing without an
-// order, or after an error. It returns the cards whenever they can be read.
-func (p *plugin) configure(ctx context.Context, order *ccv1.NodeRequestSpec) ([]*hardware.Card, []*resourcev1.ResourceSlice, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.order, p.cards, p.devices = nil, nil, nil
-	found, err := p.host.Discover()
-	if order == nil || err != nil {
-		return found, nil, err
+func newPlugin(ctx context.Context, config Config, host *hardware.Host, clock clock.PassiveClock) (*plugin, error) {
+	p := &plugin{
+		node: config.NodeName, clock: clock, synced: make(chan struct{}),
+		host: host, store: checkpoint.Store{Dir: config.dataDir()}, specs: containers.Specs{Dir: config.CDIDir},
 	}
-	slices, err := p.apply(ctx, order)
-	if err != nil {
-		return found, nil, fmt.Errorf("applying %s: %w", order.Mode, err)
+	p.markSynced = sync.OnceFunc(func() { close(p.synced) })
+	err := os.MkdirAll(config.dataDir(), 0o750)
+	if err == nil {
+		p.hook, err = config.installHook()
 	}
-	return p.cards, slices, nil
-}
-
-func (p *plugin) apply(ctx context.Context, order *ccv1.NodeRequestSpec) ([]*resourcev1.ResourceSlice, error) {
-	prepared, err := p.specs.list()
 	if err != nil {
 		return nil, err
 	}
-	if other, ok := lo.Find(prepared, func(h holding) bool { return h.Mode != order.Mode.String() }); ok {
-		return nil, fmt.Errorf("claim %s still holds %s as %s", other.Claim, other.Device, other.Mode)
-	}
-	cards, err := p.host.Apply(ctx, order.Mode, instancesOf(prepared))
-	if err != nil {
-		return nil, err
-	}
-	devices, err := dra.Devices(hardware.GPUs(cards), order.Mode)
-	if err != nil {
-		return nil, err
-	}
-	p.order, p.cards, p.devices = order, cards, lo.KeyBy(devices, func(d dra.Device) string { return d.Name })
-	return dra.Slices(p.node, hardware.GPUs(cards), order.Mode)
+	return p, p.load(ctx)
 }
 
 func (p *plugin) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.host.Close(); err != nil {
-		klog.Background().Error(err, "Cannot let go of the driver")
-	}
+	p.letGo()
 }
 
-// HandleError implements kubeletplugin.DRAPlugin.
-func (p *plugin) HandleError(ctx context.Context, err error, message string) {
-	klog.FromContext(ctx).Error(err, message)
-	if !errors.Is(err, kubeletplugin.ErrRecoverable) {
-		p.fail(fmt.Errorf("%w: %s: %w", errFatal, message, err))
-	}
+func (p *plugin) letGo() {
+	p.host.Close()
+	p.setCards(nil)
 }
 
-// WatchHealthStatus implements kubeletplugin.DRAPlugin. The agent does not advertise the service.
-func (p *plugin) WatchHealthStatus(context.Context, chan<- kubeletplugin.DeviceHealthReport) error {
-	return kubeletplugin.ErrHealthNotSupported
+func (p *plugin) setCards(cards []*hardware.Card) {
+	p.driver, p.cards, p.editor, p.devices = p.host.Driver(), cards, nil, nil
+}
+
+// situation is what the cluster says that bears on the cards.
+type situation struct {
+	// assignment is nil without a request.
+	assignment  *checkpoint.Assignment
+	accelerator ccv1.Accelerator
+	features    dra.Features
+	// rival is something else that hands out the cards, if anything does.
+	rival func(cards []hardware.Identity) string
+	// monitored is true while the GPU Operator's monitors run on the node.
+	monitored bool
+}
+
+// outcome is the node after a sync.
+type outcome struct {
+	// gpus are the cards or, without a driver, what the PCI bus tells of them.
+	gpus []dra.GPU
+	// driverErr is nil if the driver answers, and modeErr if the request's mode is in force.
+	driverErr, modeErr error
+	record             checkpoint.State
+	faults             []hardware.Fault
+	// busy is by card, and only for cards that have no holder.
+	busy []bool
+	// damaged is the path of a checkpoint that was found damaged, if any.
+	damaged string
+	// slices are what to publish: nothing, unless the mode is in force.
+	slices []*resourcev1.ResourceSlice
+}
+
+// sync brings the cards in line with the situation, as far as it can.
+func (p *plugin) sync(ctx context.Context, s situation) *outcome {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	defer p.markSynced()
+	// First, since closing the driver would lose them.
+	p.recordXIDs(ctx)
+	if p.clock.Since(p.appliedAt) >= reapplyInterval {
+		p.devices = nil
+		// A card that has come back may answer only a new session.
+		if slices.ContainsFunc(p.cards, func(c *hardware.Card) bool { return c.Lost }) {
+			p.letGo()
+		}
+	}
+	out := &outcome{driverErr: p.discover(), damaged: p.store.Damaged()}
+	if out.modeErr = out.driverErr; out.driverErr == nil {
+		out.modeErr = p.converge(ctx, s)
+		// A switch closes the driver, also one that fails.
+		if p.driver != p.host.Driver() {
+			out.driverErr = p.discover()
+		}
+	}
+	p.faults = p.findFaults(ctx)
+	out.gpus, out.record, out.faults = p.describeCards(s.accelerator), p.record, p.faults
+	if out.modeErr == nil {
+		out.slices, out.modeErr = dra.Publish(p.node, out.gpus, p.mode(), s.features, func(d dra.Device) ccv1.Reason {
+			return lo.FromPtr(out.faultOf(d.GPU, d.Placement)).Reason
+		})
+	}
+	p.closed = out.modeErr
+	p.health.set(out.healthReport(p.node, p.clock.Now()))
+	if p.record.Assignment == nil {
+		out.busy = lo.Map(p.cards, func(c *hardware.Card, _ int) bool { return hardware.CheckIdle([]*hardware.Card{c}) != nil })
+		// An open driver cannot be unloaded, nor its cards reset, by whoever has them.
+		p.letGo()
+	}
+	return out
+}
+
+func (p *plugin) mode() ccv1.Mode { return lo.FromPtr(p.record.Assignment).Mode }
+
+// discover keeps the cards that it has unless they have changed.
+func (p *plugin) discover() error {
+	found, err := p.host.Discover(p.knownCards())
+	if p.driver != p.host.Driver() || !slices.EqualFunc(p.cards, found, func(a, b *hardware.Card) bool {
+		return a.UUID == b.UUID && a.Lost == b.Lost && a.Minor == b.Minor && a.MIG == b.MIG && a.PendingMIG == b.PendingMIG
+	}) {
+		p.setCards(found)
+	}
+	return err
+}
+
+func (p *plugin) knownCards() []hardware.Identity {
+	return lo.Map(p.record.Cards, func(c checkpoint.Card, _ int) hardware.Identity {
+		return hardware.Identity{UUID: c.UUID, PCIBusID: c.PCIBusID}
+	})
+}
+
+// describeCards gives cards the pool's name for them, if it describes their model.
+func (p *plugin) describeCards(accelerator ccv1.Accelerator) []dra.GPU {
+	if p.driver == nil {
+		return lo.Map(lo.CoalesceSliceOrEmpty(p.knownCards(), p.host.OnBus()), func(id hardware.Identity, _ int) dra.GPU {
+			return dra.GPU{Lost: true, UUID: id.UUID, PCIBusID: id.PCIBusID}
+		})
+	}
+	return lo.Map(hardware.GPUs(p.cards), func(gpu dra.GPU, _ int) dra.GPU {
+		if accelerator.Model != nil && accelerator.Model.ProductName == gpu.ProductName {
+			gpu.Accelerator = string(accelerator.Type)
+		}
+		return gpu
+	})
+}
+
+// explain puts an error's reason first, where the kubelet's event shows it.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", hardware.ReasonOf(err), err)
 }

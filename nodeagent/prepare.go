@@ -1,6 +1,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,138 +11,168 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
-	cdispec "tags.cncf.io/container-device-interface/specs-go"
+	"k8s.io/dynamic-resource-allocation/resourceclaim"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/nodeagent/internal/checkpoint"
+	"github.com/computeclass/computeclass/nodeagent/internal/containers"
+	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
 )
 
-// PrepareResourceClaims implements kubeletplugin.DRAPlugin. Preparing a claim again
-// gives the same result.
-func (p *plugin) PrepareResourceClaims(ctx context.Context, claims []*resourcev1.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return lo.SliceToMap(claims, func(claim *resourcev1.ResourceClaim) (types.UID, kubeletplugin.PrepareResult) {
-		devices, err := p.prepare(ctx, claim)
-		return claim.UID, kubeletplugin.PrepareResult{Devices: devices, Err: err}
-	}), nil
+type result = resourcev1.DeviceRequestAllocationResult
+
+func (p *plugin) awaitSync(ctx context.Context) error {
+	select {
+	case <-p.synced:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the agent has not read its cards yet: %w", ctx.Err())
+	}
 }
 
-func (p *plugin) prepare(ctx context.Context, claim *resourcev1.ResourceClaim) ([]kubeletplugin.Device, error) {
-	if p.order == nil {
-		return nil, errors.New("no mode is in force on this node; kubectl get physicalgpus says why")
-	}
-	prepared, err := p.specs.list()
-	if err != nil {
+// PrepareResourceClaims implements kubeletplugin.DRAPlugin. Preparing a claim again gives the same result.
+func (p *plugin) PrepareResourceClaims(ctx context.Context, claims []*resourcev1.ResourceClaim) (map[types.UID]kubeletplugin.PrepareResult, error) {
+	if err := p.awaitSync(ctx); err != nil {
 		return nil, err
 	}
-	var results []kubeletplugin.Device
-	var entries []specEntry
-	for _, result := range claim.Status.Allocation.Devices.Results {
-		if result.Driver != ccv1.DriverName {
-			continue
+	return lo.SliceToMap(claims, func(claim *resourcev1.ResourceClaim) (types.UID, kubeletplugin.PrepareResult) {
+		results := lo.Filter(claim.Status.Allocation.Devices.Results, func(r result, _ int) bool { return r.Driver == ccv1.DriverName })
+		if len(results) == 0 {
+			return claim.UID, kubeletplugin.PrepareResult{}
 		}
-		var entry specEntry
-		if entry, err = p.prepareDevice(ctx, claim, result, prepared); err != nil {
-			err = fmt.Errorf("device %s: %w", result.Device, err)
-			break
+		if err := p.prepare(ctx, claim, results); err != nil {
+			return claim.UID, kubeletplugin.PrepareResult{Err: explain(err)}
 		}
-		results = append(results, kubeletplugin.Device{
-			Requests: []string{result.Request}, PoolName: result.Pool, DeviceName: result.Device, ShareID: result.ShareID,
-			CDIDeviceIDs: []string{cdiDeviceID(claim.UID, len(entries))},
-		})
-		entries = append(entries, entry)
-	}
-	if err == nil && len(entries) > 0 {
-		err = p.specs.write(claim.UID, entries)
-	}
-	if err != nil {
-		// Instances made for a claim that failed would block the placements around them.
-		return nil, errors.Join(err, p.keepInstances(prepared, p.order.Mode.DynamicMIG()))
-	}
-	return results, nil
-}
-
-func (p *plugin) prepareDevice(ctx context.Context, claim *resourcev1.ResourceClaim, result resourcev1.DeviceRequestAllocationResult, prepared []holding) (specEntry, error) {
-	device, ok := p.devices[result.Device]
-	if !ok || result.Pool != p.node {
-		return specEntry{}, fmt.Errorf("this node has no such device as %s", p.order.Mode)
-	}
-	admin, mode, card := lo.FromPtr(result.AdminAccess), p.order.Mode, p.cards[device.GPU]
-	h := holding{ClaimUID: claim.UID, Claim: claim.Namespace + "/" + claim.Name, Device: device.Name, Mode: mode.String(), Exclusive: !admin && result.ShareID == nil}
-	if tenant := string(p.order.Tenant); tenant != "" && tenant != claim.Namespace && !admin {
-		return specEntry{}, fmt.Errorf("%s: the node's cards are shared within namespace %s only", ccv1.ReasonNamespaceConflict, tenant)
-	}
-	// A forced pod deletion frees a claim while its containers still run.
-	if other, ok := lo.Find(prepared, h.conflicts); ok {
-		return specEntry{}, fmt.Errorf("still prepared for claim %s", other.Claim)
-	}
-	uuid := card.UUIDOf(device.Placement)
-	// Admin access watches the card, and must not take a placement that the scheduler thinks is free.
-	if mode.DynamicMIG() && !admin {
-		var err error
-		if uuid, err = card.CreateInstance(device.Placement); err != nil {
-			return specEntry{}, err
-		}
-		h.Instance = &instanceRef{GPU: device.GPU, Profile: device.Placement.Profile, Start: device.Placement.Start}
-	}
-	edits := deviceEdits(device.Name, uuid, card.Minor)
-	if mode.Strategy() == ccv1.MPS && !admin {
-		if err := p.addMPS(ctx, &edits, device, result); err != nil {
-			return specEntry{}, err
-		}
-	}
-	return specEntry{holding: h, edits: edits}, nil
-}
-
-func (p *plugin) addMPS(ctx context.Context, edits *cdispec.ContainerEdits, device dra.Device, result resourcev1.DeviceRequestAllocationResult) error {
-	const inContainer = "/tmp/nvidia-mps"
-	pipes := p.host.MPSPipes(p.order.Mode, device)
-	if err := p.host.CheckMPS(ctx, pipes); err != nil {
-		return err
-	}
-	edits.Mounts = append(edits.Mounts, &cdispec.Mount{HostPath: pipes, ContainerPath: inContainer, Options: []string{"rw", "nosuid", "nodev", "bind"}})
-	edits.Env = append(edits.Env, "CUDA_MPS_PIPE_DIRECTORY="+inContainer)
-	// Equal shares are limited by the daemon. Its limits are the same for all clients,
-	// so a claim's own amount can only go into the client's environment.
-	if memory, ok := result.ConsumedCapacity[dra.CapacityMemory]; ok {
-		edits.Env = append(edits.Env, fmt.Sprintf("CUDA_MPS_PINNED_DEVICE_MEM_LIMIT=0=%dM", memory.Value()>>20))
-	}
-	return nil
-}
-
-// UnprepareResourceClaims implements kubeletplugin.DRAPlugin. It needs no mode in force,
-// so that a pod can always end.
-func (p *plugin) UnprepareResourceClaims(_ context.Context, claims []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return lo.SliceToMap(claims, func(claim kubeletplugin.NamespacedObject) (types.UID, error) {
-		return claim.UID, p.unprepare(claim.UID)
+		return claim.UID, kubeletplugin.PrepareResult{Devices: lo.Map(results, func(r result, n int) kubeletplugin.Device {
+			return kubeletplugin.Device{
+				Requests: []string{r.Request}, PoolName: r.Pool, DeviceName: r.Device, ShareID: r.ShareID,
+				CDIDeviceIDs: []string{containers.DeviceID(string(claim.UID), n)},
+			}
+		})}
 	}), nil
 }
 
-// unprepare removes the spec last, as it is the record that instances are left to destroy.
-func (p *plugin) unprepare(claim types.UID) error {
-	prepared, err := p.specs.list()
+func (p *plugin) snapshot() checkpoint.State {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.record
+}
+
+func (p *plugin) prepare(ctx context.Context, object *resourcev1.ResourceClaim, results []result) error {
+	// The API server is asked outside the lock.
+	class := lo.FromPtr(p.snapshot().Assignment).Class
+	forbidden := p.permit(ctx, class, object.Namespace)
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.devices == nil {
+		return cmp.Or(p.closed, errNoRequest)
+	}
+	if class != p.record.Assignment.Class {
+		forbidden = hardware.Because(ccv1.ReasonCardInUse, errors.New("the node has just gone to another class"))
+	}
+	claim, err := p.describeClaim(ctx, object, results)
 	if err != nil {
 		return err
 	}
-	own, others := lo.FilterReject(prepared, func(h holding, _ int) bool { return h.ClaimUID == claim })
-	if err := p.keepInstances(others, slices.ContainsFunc(own, func(h holding) bool { return h.Instance != nil })); err != nil {
-		return err
+	uid := string(object.UID)
+	// What was granted stays granted: the kubelet asks again after its own restart.
+	if old := p.record.Claims[uid]; old.Phase == checkpoint.Prepared && slices.Equal(old.Devices, claim.Devices) {
+		return p.realize(uid, claim)
 	}
-	return p.specs.remove(claim)
+	for i, device := range claim.Devices {
+		if err := cmp.Or(p.closed, p.admit(uid, claim, device, results[i], forbidden)); err != nil {
+			return fmt.Errorf("device %s: %w", device.Name, err)
+		}
+	}
+	return p.prepareAnew(uid, claim)
 }
 
-// keepInstances destroys the dynamic instances that none of the holdings has.
-func (p *plugin) keepInstances(holdings []holding, dynamic bool) error {
-	if !dynamic {
+func (p *plugin) prepareAnew(uid string, claim checkpoint.Claim) error {
+	if p.record.Claims[uid].Phase != checkpoint.Forgotten {
+		if err := p.release(uid); err != nil {
+			return err
+		}
+	}
+	// An instance that was left behind would be in the way or, worse, be handed on with its process.
+	for _, device := range lo.Ternary(p.mode().DynamicMIG(), used(claim), nil) {
+		card, unowned := p.cards[device.GPU], p.unowned(device.GPU)
+		if _, err := card.Destroy(func(at dra.Placement) bool {
+			return unowned(at) && dra.Overlap(card.Card, at, dra.Placement(device.Placement))
+		}); err != nil {
+			return fmt.Errorf("device %s: %w", device.Name, err)
+		}
+	}
+	if err := p.setPhase(uid, claim, checkpoint.Preparing); err != nil {
+		return err
+	}
+	if err := p.realize(uid, claim); err != nil {
+		return errors.Join(err, p.release(uid))
+	}
+	return p.setPhase(uid, claim, checkpoint.Prepared)
+}
+
+// describeClaim returns a claim as it is recorded. It fails unless each device exists and its MPS daemon answers.
+func (p *plugin) describeClaim(ctx context.Context, object *resourcev1.ResourceClaim, results []result) (checkpoint.Claim, error) {
+	claim := checkpoint.Claim{Namespace: object.Namespace, Name: object.Name}
+	for _, r := range results {
+		device, err := p.device(lo.Ternary(r.Pool == p.node, r.Device, ""))
+		admin := lo.FromPtr(r.AdminAccess)
+		if err == nil && p.mode().Strategy() == ccv1.MPS && !admin {
+			if err = p.host.MPSOf(device).Check(ctx); err != nil {
+				err = hardware.Because(ccv1.ReasonMPSFailed, err)
+			}
+		}
+		if err != nil {
+			return claim, fmt.Errorf("device %s: %w", r.Device, err)
+		}
+		if memory, ok := r.ConsumedCapacity[dra.CapacityMemory]; ok {
+			device.MemoryMiB = memory.Value() >> 20
+		}
+		claim.Devices = append(claim.Devices, checkpoint.Device{
+			Name: device.Name, GPU: device.GPU, Placement: checkpoint.Placement(device.Placement), MemoryMiB: device.MemoryMiB, Shared: r.ShareID != nil, Admin: admin,
+		})
+	}
+	return claim, nil
+}
+
+// admit checks what the scheduler should have seen to, since a pod can get past it.
+// Only namespaces that an administrator has labelled can have admin access.
+func (p *plugin) admit(uid string, claim checkpoint.Claim, device checkpoint.Device, r result, forbidden error) error {
+	if device.Admin {
 		return nil
 	}
-	cards, err := p.host.Discover()
-	keep := instancesOf(holdings)
-	for i, card := range cards {
-		err = errors.Join(err, card.KeepInstances(keep[i]))
+	if tenant := p.record.Assignment.Tenant; tenant != "" && tenant != claim.Namespace {
+		return hardware.Because(ccv1.ReasonNamespaceConflict, fmt.Errorf("the node's cards are shared within namespace %s only", tenant))
 	}
-	return err
+	// A forced pod deletion frees a claim while its containers still run.
+	for otherUID, other := range p.record.Claims {
+		if otherUID != uid && !device.Shared && slices.ContainsFunc(used(other), func(d checkpoint.Device) bool { return d.Name == device.Name }) {
+			return hardware.Because(ccv1.ReasonCardInUse, fmt.Errorf("still prepared for claim %s", nameOf(other)))
+		}
+	}
+	fault := faultOf(p.faults, p.cards[device.GPU].Card, device.GPU, dra.Placement(device.Placement))
+	if fault != nil && (fault.Reason == ccv1.ReasonMPSFailed || !slices.ContainsFunc(r.Tolerations, func(t resourcev1.DeviceToleration) bool {
+		return resourceclaim.ToleratesTaint(t, dra.UnhealthyTaint(fault.Reason))
+	})) {
+		return hardware.Because(fault.Reason, errors.New(fault.Message))
+	}
+	return forbidden
+}
+
+// UnprepareResourceClaims implements kubeletplugin.DRAPlugin.
+func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletplugin.NamespacedObject) (map[types.UID]error, error) {
+	if err := p.awaitSync(ctx); err != nil {
+		return nil, err
+	}
+	return lo.SliceToMap(claims, func(claim kubeletplugin.NamespacedObject) (types.UID, error) {
+		return claim.UID, p.unprepare(string(claim.UID))
+	}), nil
+}
+
+func (p *plugin) unprepare(uid string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return explain(p.release(uid))
 }

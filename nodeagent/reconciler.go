@@ -4,132 +4,166 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
+	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/kube"
+	"github.com/computeclass/computeclass/nodeagent/internal/checkpoint"
 	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
 )
 
-// resync is how often the cards are compared with the request unprompted.
-const resync = time.Minute
+const (
+	// probeInterval is how soon a feature gate that was turned on is noticed. One turned off shows at the next write.
+	probeInterval = 10 * time.Minute
+	// apiTimeout keeps an API server that is away from holding up the checks of the cards.
+	apiTimeout = 10 * time.Second
+)
 
-// reconciler keeps the cards, the slices and the PhysicalGPUs in line with the node's request.
+// reconciler is the plugin's link to the API server. At rest it sends nothing.
 type reconciler struct {
 	*plugin
-	// client caches this node's requests. Everything else is read live, so that an
-	// agent watches nothing that grows with the cluster.
+	config Config
+	// client reads the node's own objects from a cache, and live anything else.
 	client  client.Client
 	live    client.Reader
 	publish func(context.Context, resourceslice.DriverResources) error
+	fail    context.CancelCauseFunc
+
+	features dra.Features
+	probedAt time.Time
+	// reprobe is set when a slice could not be written as it was meant.
+	reprobe atomic.Bool
+	// published is nil until the first time.
+	published *resourceslice.DriverResources
+	sweeper
 }
 
+var _ kubeletplugin.DRAPlugin = (*reconciler)(nil)
+
 func (r *reconciler) register(mgr ctrl.Manager) error {
+	once := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{{}} })
 	return ctrl.NewControllerManagedBy(mgr).Named("agent").
-		// A driver that is still installing must be noticed soon after it is done.
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](100*time.Millisecond, 10*time.Second)}).
-		Watches(&ccv1.NodeRequest{},
-			handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return []ctrl.Request{{}} }),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		// The cards are reported even if no request ever comes.
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-			queue.Add(ctrl.Request{})
-			return nil
-		})).
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](50*time.Millisecond, r.config.CheckInterval)}).
+		Watches(&ccv1.NodeRequest{}, once).
+		Watches(&corev1.Node{}, once, builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			before, _ := e.ObjectOld.(*corev1.Node)
+			after, _ := e.ObjectNew.(*corev1.Node)
+			return !maps.Equal(before.Labels, after.Labels) || !equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable)
+		}})).
+		Watches(&resourcev1.ResourceSlice{}, once, builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
+			slice, _ := object.(*resourcev1.ResourceSlice)
+			return slice.Spec.Driver != ccv1.DriverName
+		}))).
 		Complete(r)
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	var requests ccv1.NodeRequestList
-	if err := r.client.List(ctx, &requests); err != nil {
-		return ctrl.Result{}, err
-	}
-	// A node's name may be used again while its predecessor's request is still ending.
-	var order *ccv1.NodeRequestSpec
-	if len(requests.Items) > 0 {
-		newest := lo.MaxBy(requests.Items, func(a, b ccv1.NodeRequest) bool { return a.Spec.Sequence > b.Spec.Sequence })
-		order = &newest.Spec
-	}
-	cards, slices, applyErr := r.configure(ctx, order)
-	// The cards come first, so that the pool knows their real sizes before the node is used.
-	reportErr := r.report(ctx, cards, order, applyErr)
-	if err := errors.Join(applyErr, reportErr, r.publish(ctx, resources(slices))); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: resync}, nil
-}
-
-func resources(slices []*resourcev1.ResourceSlice) resourceslice.DriverResources {
-	pools := map[string]resourceslice.Pool{}
-	for _, slice := range slices {
-		pool := pools[slice.Spec.Pool.Name]
-		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: slice.Spec.Devices, SharedCounters: slice.Spec.SharedCounters})
-		pools[slice.Spec.Pool.Name] = pool
-	}
-	return resourceslice.DriverResources{Pools: pools}
-}
-
-func (r *reconciler) report(ctx context.Context, cards []*hardware.Card, order *ccv1.NodeRequestSpec, applyErr error) error {
 	node := &corev1.Node{}
-	if err := r.live.Get(ctx, client.ObjectKey{Name: r.node}, node); err != nil {
-		return fmt.Errorf("reading the node: %w", err)
+	if err := r.client.Get(ctx, client.ObjectKey{Name: r.node}, node); err != nil {
+		return ctrl.Result{}, fmt.Errorf("reading the node: %w", err)
 	}
-	applied := metav1.Condition{Type: ccv1.ConditionModeApplied, Status: metav1.ConditionUnknown, Reason: "NoRequest", Message: "no NodeRequest names this node"}
-	var mode *ccv1.Mode
-	if applyErr != nil {
-		applied.Status, applied.Reason, applied.Message = metav1.ConditionFalse, "Failed", applyErr.Error()
-	} else if order != nil {
-		applied.Status, applied.Reason, applied.Message, mode = metav1.ConditionTrue, "Applied", order.Mode.String(), &order.Mode
+	s, err := r.observe(ctx, node)
+	if err != nil {
+		return ctrl.Result{}, err
 	}
-	for i, card := range cards {
-		gpu, err := r.ensureGPU(ctx, node, i)
-		if err != nil {
-			return err
-		}
-		before := gpu.Status.DeepCopy()
-		gpu.Status.UUID, gpu.Status.PCIBusID, gpu.Status.Card, gpu.Status.Mode = card.UUID, card.PCIBusID, card.Card, mode
-		meta.SetStatusCondition(&gpu.Status.Conditions, applied)
-		if equality.Semantic.DeepEqual(before, &gpu.Status) {
-			continue
-		}
-		if err := r.client.Status().Update(ctx, gpu); err != nil {
-			return fmt.Errorf("reporting %s: %w", gpu.Name, err)
+	out := r.sync(ctx, s)
+	if errors.Is(out.driverErr, hardware.ErrNewDriver) {
+		r.fail(fmt.Errorf("%w: %w", errFatal, out.driverErr))
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	// The cards are reported before the devices, so that the pool knows their real sizes before the node is used.
+	if err := errors.Join(
+		r.report(ctx, node, s, out),
+		r.publishSlices(ctx, out.slices),
+		r.pauseMonitors(ctx, node, errors.Is(out.modeErr, errMonitored) || errors.Is(out.modeErr, hardware.ErrHeld)),
+		r.sweep(ctx, out.record.Claims),
+	); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: r.config.CheckInterval}, nil
+}
+
+func (r *reconciler) observe(ctx context.Context, node *corev1.Node) (situation, error) {
+	var requests ccv1.NodeRequestList
+	var published resourcev1.ResourceSliceList
+	if err := errors.Join(r.client.List(ctx, &requests), r.client.List(ctx, &published, client.UnsafeDisableDeepCopy), r.probe(ctx)); err != nil {
+		return situation{}, err
+	}
+	s := situation{features: r.features, monitored: monitored(node), rival: func(cards []hardware.Identity) string {
+		return lo.CoalesceOrEmpty(devicePlugin(ctx, node, r.config.KubeletDir), otherDriver(published.Items, cards))
+	}}
+	// A node's name may be used again while its predecessor's request is still ending.
+	if open := lo.Reject(requests.Items, func(r ccv1.NodeRequest, _ int) bool { return r.Has(ccv1.ConditionDrained) }); len(open) > 0 {
+		request := lo.MaxBy(open, func(a, b ccv1.NodeRequest) bool { return a.Spec.Sequence > b.Spec.Sequence })
+		s.accelerator, s.assignment = lo.FromPtr(request.Spec.Machine.Accelerator), &checkpoint.Assignment{
+			Request: request.Name, RequestUID: string(request.UID), Class: string(request.Spec.Class), Tenant: string(request.Spec.Tenant), Mode: request.Spec.Mode,
 		}
 	}
+	return s, nil
+}
+
+// probe fails only until it has once succeeded. After that the last answer serves.
+func (r *reconciler) probe(ctx context.Context) error {
+	if !r.reprobe.Swap(false) && r.clock.Since(r.probedAt) < probeInterval {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	features, err := kube.ProbeFeatures(ctx, r.client, r.node)
+	switch {
+	case err == nil:
+		r.features, r.probedAt = features, r.clock.Now()
+	case !r.probedAt.IsZero():
+		klog.FromContext(ctx).Error(err, "Going by the feature gates as they last were")
+		r.reprobe.Store(true)
+		return nil
+	}
+	return err
+}
+
+func (r *reconciler) publishSlices(ctx context.Context, slices []*resourcev1.ResourceSlice) error {
+	resources := resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{}}
+	if len(slices) > 0 {
+		resources.Pools[r.node] = resourceslice.Pool{Slices: lo.Map(slices, func(s *resourcev1.ResourceSlice, _ int) resourceslice.Slice {
+			return resourceslice.Slice{Devices: s.Spec.Devices, SharedCounters: s.Spec.SharedCounters}
+		})}
+	}
+	if r.published != nil && equality.Semantic.DeepEqual(*r.published, resources) {
+		return nil
+	}
+	if err := r.publish(ctx, resources); err != nil {
+		return err
+	}
+	r.published = &resources
 	return nil
 }
 
-// ensureGPU returns a card's object, owned by the node so that it goes with it.
-func (r *reconciler) ensureGPU(ctx context.Context, node *corev1.Node, index int) (*ccv1.PhysicalGPU, error) {
-	gpu := &ccv1.PhysicalGPU{Spec: ccv1.PhysicalGPUSpec{NodeName: node.Name, Index: int32(index)}}
-	gpu.Name = fmt.Sprintf("%s-gpu-%d", node.Name, index)
-	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}}
-	err := r.live.Get(ctx, client.ObjectKeyFromObject(gpu), gpu)
-	if apierrors.IsNotFound(err) {
-		gpu.OwnerReferences = owners
-		err = r.client.Create(ctx, gpu)
-	} else if err == nil && !equality.Semantic.DeepEqual(gpu.OwnerReferences, owners) {
-		gpu.OwnerReferences = owners
-		err = r.client.Update(ctx, gpu)
+// HandleError implements kubeletplugin.DRAPlugin.
+func (r *reconciler) HandleError(ctx context.Context, err error, message string) {
+	klog.FromContext(ctx).Error(err, message)
+	if !errors.Is(err, kubeletplugin.ErrRecoverable) {
+		r.fail(fmt.Errorf("%w: %s: %w", errFatal, message, err))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("recording %s: %w", gpu.Name, err)
-	}
-	return gpu, nil
+	// Dropped fields mean that a gate was turned off, and a refusal that the layout has changed.
+	r.reprobe.Store(true)
 }

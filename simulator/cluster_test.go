@@ -9,10 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	. "github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -231,4 +233,33 @@ func TestIdle(t *testing.T) {
 			assert.Equal(t, c.want, lo.Map(plan(t, snapshot).Idle, func(r *ccv1.NodeRequest, _ int) string { return r.Name }))
 		})
 	}
+}
+
+func TestSlicesOfKubernetes134(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-a30:2"), Mode("mig: {dynamic: [1g.6gb, 4g.24gb]}"),
+		allocated("held", "gpu-0-mig-1g6gb-3", "", ""), Template("big", Requests(Profile("4g.24gb", 1))), Pods("app", 2, Uses("big")))
+	running(t, snapshot, "any", "")
+	mode := snapshot.Requests["p-1"].Spec.Mode
+	gpus := lo.Must(dra.Predict(lo.Must(dra.Lookup("nvidia-a30")), 2, mode))
+	old := lo.Must(dra.Publish("p-1", gpus, mode, dra.Features{CountersWithDevices: true}, func(dra.Device) ccv1.Reason { return "" }))
+	assert.Equal(t, [][2]int{{1, 5}, {1, 5}}, lo.Map(old, func(s *resourcev1.ResourceSlice, _ int) [2]int {
+		return [2]int{len(s.Spec.SharedCounters), len(s.Spec.Devices)}
+	}))
+
+	snapshot.Slices = lo.KeyBy(old, (*resourcev1.ResourceSlice).GetName)
+	assert.Equal(t, []simulator.Stage{existing, simulator.StageNew}, stages(plan(t, snapshot)))
+	delete(snapshot.Slices, old[0].Name)
+	assert.NotContains(t, stages(plan(t, snapshot)), existing, "an incomplete pool")
+}
+
+func TestAPriorityWhoseGateIsOffIsPassedOver(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-a30:1"), Pods("app", 1, GPUs(1)),
+		Class("priorities: [{name: dynamic, mig: {dynamic: [1g.6gb]}}, {name: by-memory, sharing: {strategy: MPS}}]"))
+	status := &snapshot.Classes["gpu"].Status
+	status.DisabledFeatureGates = []ccv1.FeatureGate{ccv1.GatePartitionableDevices}
+	assert.Equal(t, nodes{"gpu/by-memory/p": 1}, Count(plan(t, snapshot).Orders))
+	status.DisabledFeatureGates = append(status.DisabledFeatureGates, ccv1.GateConsumableCapacity)
+	unplaced := plan(t, snapshot).Unplaced[0]
+	assert.Equal(t, ccv1.ReasonFeatureGateOff, unplaced.Reason)
+	assert.Contains(t, unplaced.Message, "DRAPartitionableDevices, which is off in this cluster; turn it on, or use mig.profile")
 }

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
 )
 
@@ -66,51 +65,11 @@ func Ladder(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool) []Rung
 		if i > 0 && priority.Score != nil && lo.FromPtr(priorities[i-1].Score) == *priority.Score {
 			rungs[i].Tier = rungs[i-1].Tier
 		}
-		if rungs[i].Problem = cmp.Or(checkClass(class), checkPriority(priority)); rungs[i].Problem == nil {
+		if rungs[i].Problem = cmp.Or(checkClass(class), checkPriority(priority, sorted), checkGates(class, priority)); rungs[i].Problem == nil {
 			rungs[i].Offerings, rungs[i].Problem = offerings(class, priority, sorted)
 		}
 	}
 	return rungs
-}
-
-// checkClass finds what makes a whole class unusable.
-func checkClass(class *ccv1.ComputeClass) *Refusal {
-	if driver := class.Spec.Driver; driver != "" && driver != ccv1.DriverBuiltin {
-		return refusef(ccv1.ReasonUnsupported, "driver %s is not supported; valid choices: %s", driver, ccv1.DriverBuiltin)
-	}
-	if _, err := metav1.LabelSelectorAsSelector(class.Spec.NamespaceSelector); err != nil {
-		return refusef(ccv1.ReasonInvalidSelector, "namespaceSelector: %v", err)
-	}
-	return nil
-}
-
-// checkPriority finds the mistakes that are so whatever pools there are.
-func checkPriority(priority *ccv1.Priority) *Refusal {
-	if _, err := metav1.LabelSelectorAsSelector(priority.PoolSelector); err != nil {
-		return refusef(ccv1.ReasonInvalidSelector, "poolSelector: %v", err)
-	}
-	accelerator := lo.FromPtr(priority.Accelerator).Type
-	if accelerator == "" {
-		return nil
-	}
-	card, err := dra.Lookup(string(accelerator))
-	if err != nil {
-		return refusef(ccv1.ReasonUnknownAccelerator, "%v", err)
-	}
-	return checkMode(card, priority.Mode)
-}
-
-func checkMode(card ccv1.Card, mode ccv1.Mode) *Refusal {
-	if _, err := dra.Placements(card, mode); err != nil {
-		return refusef(ccv1.ReasonInvalidMode, "%v", err)
-	}
-	return nil
-}
-
-// CheckPool finds what keeps a pool's nodes from being predicted.
-func CheckPool(pool *ccv1.ComputePool) *Refusal {
-	_, problem := describePool(pool)
-	return problem
 }
 
 func describePool(pool *ccv1.ComputePool) (poolFacts, *Refusal) {
@@ -120,7 +79,7 @@ func describePool(pool *ccv1.ComputePool) (poolFacts, *Refusal) {
 	if machine.Accelerator != nil {
 		card, err := predictCard(machine.Accelerator, observed)
 		if err != nil {
-			return facts, refusef(ccv1.ReasonUnknownAccelerator, "%v", err)
+			return facts, refusef(ccv1.ReasonUnknownAccelerator, "%v; describe any other card in spec.machine.accelerator.model", err)
 		}
 		facts.card = &card
 	}
@@ -178,26 +137,4 @@ func abridge(items []string) string {
 		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
 	}
 	return strings.Join(items, "; ")
-}
-
-// Problems returns the parts of a class's spec that cannot be honoured.
-func Problems(class *ccv1.ComputeClass, ladder []Rung) []*Refusal {
-	if problem := checkClass(class); problem != nil {
-		return []*Refusal{problem}
-	}
-	var problems []*Refusal
-	for _, rung := range ladder {
-		if rung.Problem != nil {
-			problems = append(problems, refusef(rung.Problem.Reason, "priority %s: %s", rung.Priority.Name, rung.Problem.Message))
-		} else if rung.Priority.MinNodes > 0 && rung.Offerings[0].Tenanted() {
-			problems = append(problems, refusef(ccv1.ReasonUnsupported, "priority %s: minNodes buys nothing, since a node with sharing is bought for one namespace", rung.Priority.Name))
-		}
-	}
-	if class.Spec.MinNodes > 0 && !class.Spec.AllowCrossNamespaceSharing && lo.EveryBy(ladder, func(r Rung) bool { return r.Priority.Sharing != nil }) {
-		problems = append(problems, refusef(ccv1.ReasonUnsupported, "minNodes buys nothing, since a node with sharing is bought for one namespace"))
-	}
-	if lo.FromPtr(class.Spec.ActiveMigration).Enabled {
-		problems = append(problems, refusef(ccv1.ReasonUnsupported, "activeMigration is not supported: pods stay on the priority that they got"))
-	}
-	return problems
 }

@@ -132,7 +132,7 @@ func Least(lists ...corev1.ResourceList) corev1.ResourceList {
 }
 
 func predictCard(accelerator *ccv1.Accelerator, observed ccv1.ObservedMachine) (ccv1.Card, error) {
-	card, err := dra.Lookup(string(accelerator.Type))
+	card, err := dra.Describe(accelerator)
 	if err != nil {
 		return card, err
 	}

@@ -208,8 +208,8 @@ spec:
                 type: object
               conditions:
                 description: |-
-                  conditions are DriverReady, Healthy, FeatureGatesReady and ModeApplied, which says
-                  whether the mode in the node's NodeRequest is in force, or why not.
+                  conditions are DriverReady, Healthy, FeatureGatesReady, CheckpointIntact and
+                  ModeApplied, which says whether the mode in the node's NodeRequest is in force, or why not.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -287,6 +287,16 @@ spec:
                     description: request is the NodeRequest whose mode the card was
                       last given.
                     type: string
+                  tenant:
+                    description: tenant is that request's tenant.
+                    type: string
+                  unhealthyClaims:
+                    description: unhealthyClaims are those of them whose devices have
+                      a fault.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               mode:
                 description: mode is the mode in force.

@@ -82,6 +82,8 @@ const (
 	ConditionDriverReady = "DriverReady"
 	// ConditionHealthy says that a card, and every instance on it, is fit for new claims.
 	ConditionHealthy = "Healthy"
+	// ConditionCheckpointIntact is false on the cards of an agent that found its checkpoint damaged.
+	ConditionCheckpointIntact = "CheckpointIntact"
 	// ConditionModeApplied says that the mode in the node's request is in force on a card.
 	ConditionModeApplied = "ModeApplied"
 )

@@ -54,8 +54,8 @@ type PhysicalGPUSpec struct {
 
 // PhysicalGPUStatus is what the driver reports of a card.
 type PhysicalGPUStatus struct {
-	// conditions are DriverReady, Healthy, FeatureGatesReady and ModeApplied, which says
-	// whether the mode in the node's NodeRequest is in force, or why not.
+	// conditions are DriverReady, Healthy, FeatureGatesReady, CheckpointIntact and
+	// ModeApplied, which says whether the mode in the node's NodeRequest is in force, or why not.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -97,10 +97,19 @@ type Holder struct {
 	// +optional
 	Class string `json:"class,omitempty"`
 
+	// tenant is that request's tenant.
+	// +optional
+	Tenant string `json:"tenant,omitempty"`
+
 	// claims are the ResourceClaims that are prepared on the card, as namespace/name.
 	// +optional
 	// +listType=atomic
 	Claims []string `json:"claims,omitempty"`
+
+	// unhealthyClaims are those of them whose devices have a fault.
+	// +optional
+	// +listType=atomic
+	UnhealthyClaims []string `json:"unhealthyClaims,omitempty"`
 }
 
 // Card is what cards of one model under one driver have in common.

@@ -1,107 +1,197 @@
 package fake
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/samber/lo"
-
-	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
+
+type cardState struct {
+	UUID  string
+	Bus   uint32
+	Minor int
+
+	Compute         nvml.ComputeMode
+	TimeSlice       int
+	MIG, PendingMIG bool
+	Instances       []*instanceState
+
+	Lost, Unlisted, NeedsReset bool
+}
+
+func (c *cardState) String() string {
+	instances := lo.Map(c.Instances, func(i *instanceState, _ int) string {
+		return fmt.Sprintf("%s@%d%s", i.Profile.Name, i.Start, lo.Ternary(i.UUID == "", "(empty)", ""))
+	})
+	slices.Sort(instances)
+	return strings.Join(lo.Compact(append([]string{
+		lo.Ternary(c.Compute == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS, "exclusive", ""),
+		lo.Ternary(c.TimeSlice != 0, fmt.Sprint("timeslice=", c.TimeSlice), ""),
+		lo.Ternary(c.MIG, "mig", ""), lo.Ternary(c.MIG != c.PendingMIG, "pending", ""),
+	}, instances...)), " ")
+}
+
+func (c *cardState) busID() string { return fmt.Sprintf("0000:%02x:00.0", c.Bus) }
 
 type card struct {
 	nvml.Device
-	machine *Machine
-	model   ccv1.Card
-	index   int
-	uuid    string
+	handle
+	index int
+}
 
-	computeMode  nvml.ComputeMode
-	mig, pending bool
-	instances    []*gpuInstance
-	users        int
+// present has a call fail on a card that has fallen off the bus.
+func present[T any](c card, f func(*cardState) (T, nvml.Return)) func() (T, nvml.Return) {
+	return func() (T, nvml.Return) {
+		if state := c.m.Cards[c.index]; !state.Lost {
+			return f(state)
+		}
+		return lo.Empty[T](), nvml.ERROR_GPU_IS_LOST
+	}
+}
+
+func get[T any](c card, call string, f func(*cardState) T) (T, nvml.Return) {
+	return read(c.handle, call, present(c, func(s *cardState) (T, nvml.Return) { return f(s), nvml.SUCCESS }))
 }
 
 var architectures = map[string]nvml.DeviceArchitecture{
-	"Volta": nvml.DEVICE_ARCH_VOLTA, "Turing": nvml.DEVICE_ARCH_TURING, "Ampere": nvml.DEVICE_ARCH_AMPERE,
-	"Ada Lovelace": nvml.DEVICE_ARCH_ADA, "Hopper": nvml.DEVICE_ARCH_HOPPER, "Blackwell": nvml.DEVICE_ARCH_BLACKWELL,
+	"Volta": nvml.DEVICE_ARCH_VOLTA, "Turing": nvml.DEVICE_ARCH_TURING, "Ampere": nvml.DEVICE_ARCH_AMPERE, "Ada Lovelace": nvml.DEVICE_ARCH_ADA,
+	"Hopper": nvml.DEVICE_ARCH_HOPPER, "Blackwell": nvml.DEVICE_ARCH_BLACKWELL, "Rubin": nvml.DEVICE_ARCH_RUBIN,
 }
 
-func (c *card) GetName() (string, nvml.Return) { return answer(c.machine, c.model.ProductName) }
-func (c *card) GetUUID() (string, nvml.Return) { return answer(c.machine, c.uuid) }
-
-// GetMinorNumber differs from the index, as it often does on real machines.
-func (c *card) GetMinorNumber() (int, nvml.Return) {
-	return answer(c.machine, len(c.machine.cards)-1-c.index)
+func (c card) GetName() (string, nvml.Return) {
+	return get(c, "GetName", func(*cardState) string { return c.m.Model.ProductName })
 }
 
-func (c *card) GetBrand() (nvml.BrandType, nvml.Return) {
-	return answer(c.machine, lo.Ternary(c.model.Brand == "Tesla", nvml.BRAND_TESLA, nvml.BRAND_NVIDIA))
+func (c card) GetUUID() (string, nvml.Return) {
+	return get(c, "GetUUID", func(s *cardState) string { return s.UUID })
 }
 
-func (c *card) GetArchitecture() (nvml.DeviceArchitecture, nvml.Return) {
-	return answer(c.machine, architectures[c.model.Architecture])
+func (c card) GetIndex() (int, nvml.Return) {
+	return get(c, "GetIndex", func(*cardState) int { return slices.Index(c.m.listed(), c.index) })
 }
 
-func (c *card) GetCudaComputeCapability() (major, minor int, ret nvml.Return) {
-	lo.Must(fmt.Sscanf(c.model.ComputeCapability, "%d.%d", &major, &minor))
-	major, ret = answer(c.machine, major)
+func (c card) GetMinorNumber() (int, nvml.Return) {
+	return get(c, "GetMinorNumber", func(s *cardState) int { return s.Minor })
+}
+
+func (c card) IsMigDeviceHandle() (bool, nvml.Return) {
+	return get(c, "IsMigDeviceHandle", func(*cardState) bool { return false })
+}
+
+func (c card) GetBrand() (nvml.BrandType, nvml.Return) {
+	return get(c, "GetBrand", func(*cardState) nvml.BrandType {
+		return lo.Ternary(c.m.Model.Brand == "Tesla", nvml.BRAND_TESLA, nvml.BRAND_NVIDIA)
+	})
+}
+
+func (c card) GetArchitecture() (nvml.DeviceArchitecture, nvml.Return) {
+	return get(c, "GetArchitecture", func(*cardState) nvml.DeviceArchitecture { return architectures[c.m.Model.Architecture] })
+}
+
+func (c card) GetCudaComputeCapability() (major, minor int, ret nvml.Return) {
+	capability, ret := get(c, "GetCudaComputeCapability", func(*cardState) string { return c.m.Model.ComputeCapability })
+	_, _ = fmt.Sscanf(capability, "%d.%d", &major, &minor) // It is empty after a failure.
 	return major, minor, ret
 }
 
-func (c *card) GetMemoryInfo() (nvml.Memory, nvml.Return) {
-	total := uint64(c.model.MemoryMiB) << 20
-	return answer(c.machine, nvml.Memory{Total: total, Free: total})
+func (c card) GetMemoryInfo() (nvml.Memory, nvml.Return) {
+	return get(c, "GetMemoryInfo", func(*cardState) nvml.Memory { return nvml.Memory{Total: uint64(c.m.Model.MemoryMiB) << 20} })
 }
 
-func (c *card) GetPciInfo() (nvml.PciInfo, nvml.Return) {
-	return answer(c.machine, nvml.PciInfo{Bus: uint32(0x18 + 2*c.index)})
-}
-
-func (c *card) GetComputeMode() (nvml.ComputeMode, nvml.Return) {
-	return call(c.machine, func() (nvml.ComputeMode, nvml.Return) { return c.computeMode, nvml.SUCCESS })
-}
-
-func (c *card) SetComputeMode(mode nvml.ComputeMode) nvml.Return {
-	return act(c.machine, func() nvml.Return {
-		if c.mig {
-			return nvml.ERROR_NOT_SUPPORTED
+func (c card) GetPciInfo() (nvml.PciInfo, nvml.Return) {
+	return get(c, "GetPciInfo", func(s *cardState) nvml.PciInfo {
+		info := nvml.PciInfo{Bus: s.Bus}
+		for i, character := range "0000" + strings.ToUpper(s.busID()) {
+			info.BusId[i] = int8(character)
 		}
-		c.computeMode = mode
-		return nvml.SUCCESS
+		return info
 	})
 }
 
-func (c *card) GetMigMode() (current, pending int, ret nvml.Return) {
-	ret = act(c.machine, func() nvml.Return {
-		current, pending = lo.Ternary(c.mig, 1, 0), lo.Ternary(c.pending, 1, 0)
-		return lo.Ternary(len(c.model.MIGProfiles) == 0, nvml.ERROR_NOT_SUPPORTED, nvml.SUCCESS)
-	})
-	return current, pending, ret
+func (c card) GetComputeMode() (nvml.ComputeMode, nvml.Return) {
+	return get(c, "GetComputeMode", func(s *cardState) nvml.ComputeMode { return s.Compute })
 }
 
-// SetMigMode accepts the wish of a busy card, and leaves it pending.
-func (c *card) SetMigMode(mode int) (activation, ret nvml.Return) {
-	return call(c.machine, func() (nvml.Return, nvml.Return) {
-		if len(c.model.MIGProfiles) == 0 {
+func (c card) SetComputeMode(mode nvml.ComputeMode) nvml.Return {
+	_, ret := write(c.handle, "SetComputeMode", present(c, func(s *cardState) (struct{}, nvml.Return) {
+		if s.MIG {
+			return struct{}{}, nvml.ERROR_NOT_SUPPORTED
+		}
+		s.Compute = mode
+		return struct{}{}, nvml.SUCCESS
+	}))
+	return ret
+}
+
+func (c card) GetMigMode() (current, pending int, ret nvml.Return) {
+	modes, ret := read(c.handle, "GetMigMode", present(c, func(s *cardState) ([2]int, nvml.Return) {
+		return [2]int{lo.Ternary(s.MIG, 1, 0), lo.Ternary(s.PendingMIG, 1, 0)}, lo.Ternary(len(c.m.Model.MIGProfiles) == 0, nvml.ERROR_NOT_SUPPORTED, nvml.SUCCESS)
+	}))
+	return modes[0], modes[1], ret
+}
+
+// SetMigMode accepts the wish of a busy card, and leaves it pending. An Ampere card
+// switches by a reset, which even a watch for its events prevents.
+func (c card) SetMigMode(mode int) (activation, ret nvml.Return) {
+	return write(c.handle, "SetMigMode", present(c, func(s *cardState) (nvml.Return, nvml.Return) {
+		if len(c.m.Model.MIGProfiles) == 0 {
 			return nvml.ERROR_NOT_SUPPORTED, nvml.ERROR_NOT_SUPPORTED
 		}
-		c.pending = mode == nvml.DEVICE_MIG_ENABLE
-		if c.pending != c.mig && c.users+len(c.instances) > 0 {
+		watched := slices.ContainsFunc(c.m.session.sets, func(set *eventSet) bool { return lo.HasKey(set.since, c.index) })
+		switch s.PendingMIG = mode == nvml.DEVICE_MIG_ENABLE; {
+		case s.PendingMIG == s.MIG:
+		case c.m.inUse(c.index) || len(s.Instances) > 0 || c.m.ampere() && watched:
 			return nvml.ERROR_IN_USE, nvml.SUCCESS
+		case !c.m.ampere():
+			s.MIG = s.PendingMIG
+		case c.m.Reset != ResetByDriver:
+			return nvml.ERROR_RESET_REQUIRED, nvml.SUCCESS
+		default:
+			c.m.reset(s)
 		}
-		c.mig = c.pending
 		return nvml.SUCCESS, nvml.SUCCESS
-	})
+	}))
 }
 
-func (c *card) state() string {
-	words := lo.Map(c.instances, func(i *gpuInstance, _ int) string {
-		return fmt.Sprintf("%s@%d%s", i.profile.Name, i.start, lo.Ternary(i.compute == nil, "(empty)", ""))
+func (m *Machine) ampere() bool { return m.Model.Architecture == "Ampere" }
+
+// reset also gives the card another minor, as a real one may get.
+func (m *Machine) reset(s *cardState) {
+	m.removeCapabilities(s, nil)
+	s.MIG, s.Instances, s.NeedsReset, s.Minor = s.PendingMIG, nil, false, (s.Minor+len(m.Cards))%(2*len(m.Cards))
+}
+
+func (c card) GetComputeRunningProcesses() ([]nvml.ProcessInfo, nvml.Return) {
+	return get(c, "GetComputeRunningProcesses", func(*cardState) []nvml.ProcessInfo { return c.m.processesOn(c.index, false) })
+}
+
+func (c card) GetMPSComputeRunningProcesses() ([]nvml.ProcessInfo, nvml.Return) {
+	return get(c, "GetMPSComputeRunningProcesses", func(*cardState) []nvml.ProcessInfo { return c.m.processesOn(c.index, true) })
+}
+
+func (c card) RegisterEvents(_ uint64, set nvml.EventSet) nvml.Return {
+	events, _ := set.(*eventSet)
+	_, ret := get(c, "RegisterEvents", func(*cardState) int {
+		events.since[c.index] = len(c.m.XIDs)
+		return 0
 	})
-	slices.Sort(words)
-	exclusive := c.computeMode == nvml.COMPUTEMODE_EXCLUSIVE_PROCESS
-	return strings.Join(lo.Compact(append([]string{lo.Ternary(exclusive, "exclusive", ""), lo.Ternary(c.mig, "mig", "")}, words...)), " ")
+	return ret
+}
+
+func (c card) GetFieldValues(fields []nvml.FieldValue) nvml.Return {
+	_, ret := get(c, "GetFieldValues", func(s *cardState) int {
+		for i := range fields {
+			if fields[i].FieldId != nvml.FI_DEV_GET_GPU_RECOVERY_ACTION || c.m.OldDriver {
+				fields[i].NvmlReturn = uint32(nvml.ERROR_NOT_SUPPORTED)
+			} else if s.NeedsReset {
+				binary.NativeEndian.PutUint32(fields[i].Value[:], uint32(nvml.GPU_RECOVERY_ACTION_GPU_RESET))
+			}
+		}
+		return 0
+	})
+	return ret
 }

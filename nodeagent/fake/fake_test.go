@@ -10,8 +10,7 @@ import (
 )
 
 func TestRefusesWhatHardwareRefuses(t *testing.T) {
-	m, err := New("node", "nvidia-tesla-a100:1")
-	require.NoError(t, err)
+	m := lo.Must(Open(t.TempDir(), "node", "nvidia-tesla-a100:1")).NVML("")
 	assert.Equal(t, nvml.ERROR_UNINITIALIZED, lo.T2(m.DeviceGetCount()).B)
 	require.Equal(t, nvml.SUCCESS, m.Init())
 	device, _ := m.DeviceGetHandleByIndex(0)
@@ -44,7 +43,50 @@ func TestRefusesWhatHardwareRefuses(t *testing.T) {
 
 func TestBadDescription(t *testing.T) {
 	for description, want := range map[string]string{"nvidia-l4": "TYPE:COUNT", "nvidia-l4:-1": "TYPE:COUNT", "nvidia-l5:1": "nvidia-l4"} {
-		_, err := New("node", description)
+		_, err := Open(t.TempDir(), "node", description)
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+// The figures are from nvidia-smi -q -x on real machines, as captured in NVIDIA/k8s-test-infra.
+func TestAgainstRealMachines(t *testing.T) {
+	for accelerator, want := range map[string]struct {
+		product      string
+		architecture nvml.DeviceArchitecture
+		memoryMiB    uint64
+		mig          nvml.Return
+	}{
+		"nvidia-tesla-a100": {"NVIDIA A100-SXM4-40GB", nvml.DEVICE_ARCH_AMPERE, 40960, nvml.SUCCESS},
+		"nvidia-l40s":       {"NVIDIA L40S", nvml.DEVICE_ARCH_ADA, 46068, nvml.ERROR_NOT_SUPPORTED},
+		"nvidia-tesla-t4":   {"Tesla T4", nvml.DEVICE_ARCH_TURING, 15360, nvml.ERROR_NOT_SUPPORTED},
+	} {
+		m := lo.Must(Open(t.TempDir(), "node", accelerator+":1")).NVML("")
+		require.Equal(t, nvml.SUCCESS, m.Init())
+		device, _ := m.DeviceGetHandleByIndex(0)
+		assert.Equal(t, lo.T2(want.product, nvml.SUCCESS), lo.T2(device.GetName()))
+		assert.Equal(t, lo.T2(nvml.BRAND_NVIDIA, nvml.SUCCESS), lo.T2(device.GetBrand()))
+		assert.Equal(t, lo.T2(want.architecture, nvml.SUCCESS), lo.T2(device.GetArchitecture()))
+		assert.Equal(t, want.memoryMiB<<20, lo.T2(device.GetMemoryInfo()).A.Total)
+		assert.Equal(t, lo.T2(nvml.COMPUTEMODE_DEFAULT, nvml.SUCCESS), lo.T2(device.GetComputeMode()))
+		assert.Equal(t, lo.T3(0, 0, want.mig), lo.T3(device.GetMigMode()))
+	}
+}
+
+func TestWhatARebootLoses(t *testing.T) {
+	for accelerator, want := range map[string]string{"nvidia-tesla-a100": "mig", "nvidia-h100-80gb": ""} {
+		root := t.TempDir()
+		m := lo.Must(Open(root, "node", accelerator+":1"))
+		library := m.NVML("")
+		library.Init()
+		device, _ := library.DeviceGetHandleByIndex(0)
+		device.SetComputeMode(nvml.COMPUTEMODE_EXCLUSIVE_PROCESS)
+		device.SetMigMode(nvml.DEVICE_MIG_ENABLE)
+		profile, _ := device.GetGpuInstanceProfileInfo(nvml.GPU_INSTANCE_PROFILE_7_SLICE)
+		device.CreateGpuInstanceWithPlacement(&profile, &nvml.GpuInstancePlacement{Size: 8})
+		require.Regexp(t, `^exclusive mig 7g.*\(empty\)$`, m.State()[0])
+
+		lo.Must(Open(root, "", "")).Reboot()
+		assert.Equal(t, []string{want}, m.State())
+		assert.Equal(t, nvml.ERROR_UNKNOWN, lo.T2(device.GetUUID()).B, "a handle from before")
 	}
 }

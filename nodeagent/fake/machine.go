@@ -1,17 +1,29 @@
-// Package fake is a machine with NVIDIA cards, below go-nvml's interface and the
-// commands that the agent runs. Unlike go-nvml's own mocks it refuses what hardware
-// refuses, and a method that it does not model panics.
+// Package fake is a machine with NVIDIA cards, below go-nvml's interface, the commands
+// that the agent runs and the files that it reads. Unlike go-nvml's own mocks it refuses
+// what hardware refuses, and a method that it does not model panics.
+//
+// A machine lives in a folder, which stands for its root. So it outlives the agent, and
+// another process can open it to bring about faults.
 package fake
 
 import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/google/uuid"
+	"github.com/samber/lo"
 
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 )
 
@@ -21,131 +33,149 @@ const (
 	CUDADriverVersion = "13.0"
 )
 
-// Machine is the driver of one machine. It is safe for concurrent use.
+// Machine is one process's view of a machine. It is safe for concurrent use.
 type Machine struct {
-	nvml.Interface
+	// Intercept, if set, is told of each NVML call and command before it happens, and again
+	// after one that changes anything. Any answer but success is then the call's. It may panic,
+	// as a process may be killed.
+	Intercept func(call string) nvml.Return
 
-	mu      sync.Mutex
-	opened  int
-	cards   []*card
-	daemons map[string]*MPSDaemon
+	root string
+	mu   sync.Mutex
+	// file holds the state's version, its length and its JSON. A lock on it orders the processes.
+	file    *os.File
+	version uint32
+	state
+	session session
 }
 
-// New returns a machine with the cards of a description such as "nvidia-l4:2". The
-// same name always gives the same UUIDs.
-func New(name, description string) (*Machine, error) {
+// state is all that the processes share.
+type state struct {
+	Name  string
+	Model ccv1.Card
+	Cards []*cardState
+	Quirks
+	Boot int
+	// DriverRoot is empty until a driver is installed. Load counts its loadings, and is negative while it is not loaded.
+	DriverRoot string
+	Load       int
+	UVM        bool
+	// Serial numbers the processes and instances.
+	Serial    int
+	Processes []Process
+	Daemons   map[string]*MPSDaemon
+	XIDs      []xid
+}
+
+// Parse returns the cards of a description such as "nvidia-l4:2".
+func Parse(description string) (model ccv1.Card, count int, err error) {
 	accelerator, number, _ := strings.Cut(description, ":")
-	count, err := strconv.Atoi(number)
-	if err != nil || count < 0 || count > 64 {
-		return nil, fmt.Errorf("fake GPUs %q: want TYPE:COUNT, with a count from 0 to 64", description)
+	if count, err = strconv.Atoi(number); err != nil || count < 0 || count > 64 {
+		return model, 0, fmt.Errorf("fake GPUs %q: want TYPE:COUNT, with a count from 0 to 64", description)
 	}
-	model, err := dra.Lookup(accelerator)
+	model, err = dra.Lookup(accelerator)
+	return model, count, err
+}
+
+// Open returns the machine in a folder. If there is none it makes one, with the
+// described cards and a driver on the host.
+func Open(root, name, description string) (*Machine, error) {
+	if _, err := os.Stat(filepath.Join(root, stateFile)); !errors.Is(err, fs.ErrNotExist) {
+		return open(root)
+	}
+	model, count, err := Parse(description)
 	if err != nil {
 		return nil, err
 	}
-	m := &Machine{daemons: map[string]*MPSDaemon{}}
-	for i := range count {
-		m.cards = append(m.cards, &card{machine: m, model: model, index: i, uuid: makeUUID("GPU", fmt.Sprint(name, "/", i))})
+	m, err := New(root, name, model, count)
+	if err == nil {
+		m.InstallDriver("/")
 	}
+	return m, err
+}
+
+// New makes a machine that has no driver yet. The same name always gives the same UUIDs.
+func New(root, name string, model ccv1.Card, count int) (*Machine, error) {
+	m, err := open(root)
+	if err != nil {
+		return nil, err
+	}
+	m.change(func() {
+		m.state = state{Name: name, Model: model, Load: -1, Daemons: map[string]*MPSDaemon{}, Cards: lo.Times(count, func(i int) *cardState {
+			// The minor differs from the index, as it often does on real machines.
+			return &cardState{UUID: makeUUID("GPU", name, i), Bus: uint32(0x18 + 2*i), Minor: count - 1 - i}
+		})}
+		m.writeHostFiles()
+	})
 	return m, nil
 }
 
-func makeUUID(prefix, seed string) string {
-	return prefix + "-" + uuid.NewSHA1(uuid.NameSpaceOID, []byte(seed)).String()
-}
+const stateFile = "state"
 
-// call runs one NVML function, which needs the library to be initialised.
-func call[T any](m *Machine, f func() (T, nvml.Return)) (T, nvml.Return) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.opened == 0 {
-		var zero T
-		return zero, nvml.ERROR_UNINITIALIZED
+func open(root string) (*Machine, error) {
+	if err := os.MkdirAll(root, 0o755); err != nil {
+		return nil, err
 	}
-	return f()
+	file, err := os.OpenFile(filepath.Join(root, stateFile), os.O_CREATE|os.O_RDWR, 0o600)
+	return &Machine{root: root, file: file}, err
 }
 
-func answer[T any](m *Machine, value T) (T, nvml.Return) {
-	return call(m, func() (T, nvml.Return) { return value, nvml.SUCCESS })
+// Close ends this process's view. The machine stays as it is.
+func (m *Machine) Close() error { return m.file.Close() }
+
+func makeUUID(prefix, seed string, number int) string {
+	return prefix + "-" + uuid.NewSHA1(uuid.NameSpaceOID, fmt.Append(nil, seed, "/", number)).String()
 }
 
-func act(m *Machine, f func() nvml.Return) nvml.Return {
-	_, ret := call(m, func() (struct{}, nvml.Return) { return struct{}{}, f() })
-	return ret
-}
-
-// Init implements nvml.Interface.
-func (m *Machine) Init() nvml.Return {
+// view runs f on the present state.
+func (m *Machine) view(f func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.opened++
-	return nvml.SUCCESS
+	lo.Must0(syscall.Flock(int(m.file.Fd()), syscall.LOCK_EX))
+	defer func() { lo.Must0(syscall.Flock(int(m.file.Fd()), syscall.LOCK_UN)) }()
+	var header [8]byte
+	_, _ = m.file.ReadAt(header[:], 0) // A new machine's file is empty.
+	if latest := binary.BigEndian.Uint32(header[:]); latest != m.version {
+		data := make([]byte, binary.BigEndian.Uint32(header[4:]))
+		lo.Must(m.file.ReadAt(data, int64(len(header))))
+		m.state, m.version = state{}, latest
+		lo.Must0(json.Unmarshal(data, &m.state))
+	}
+	f()
 }
 
-// Shutdown implements nvml.Interface.
-func (m *Machine) Shutdown() nvml.Return {
-	return act(m, func() nvml.Return {
-		m.opened--
-		return nvml.SUCCESS
+// change runs f on the present state, and saves the result.
+func (m *Machine) change(f func()) {
+	m.view(func() {
+		f()
+		m.version++
+		data := lo.Must(json.Marshal(m.state))
+		header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, m.version), uint32(len(data)))
+		lo.Must(m.file.WriteAt(append(header, data...), 0))
 	})
 }
 
-// SystemGetDriverVersion implements nvml.Interface.
-func (m *Machine) SystemGetDriverVersion() (string, nvml.Return) { return answer(m, DriverVersion) }
-
-// SystemGetCudaDriverVersion implements nvml.Interface.
-func (m *Machine) SystemGetCudaDriverVersion() (int, nvml.Return) { return answer(m, 13000) }
-
-// DeviceGetCount implements nvml.Interface.
-func (m *Machine) DeviceGetCount() (int, nvml.Return) { return answer(m, len(m.cards)) }
-
-// DeviceGetHandleByIndex implements nvml.Interface.
-func (m *Machine) DeviceGetHandleByIndex(index int) (nvml.Device, nvml.Return) {
-	if index < 0 || index >= len(m.cards) {
-		return nil, nvml.ERROR_INVALID_ARGUMENT
-	}
-	return answer[nvml.Device](m, m.cards[index])
+func (m *Machine) next() int {
+	m.Serial++
+	return m.Serial
 }
 
-// Use starts a process on the card or MIG instance with the given UUID, and returns
-// the function that ends it.
-func (m *Machine) Use(uuid string) (stop func(), err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	users := m.usersOf(uuid)
-	if users == nil {
-		return nil, fmt.Errorf("no device %s can run a process", uuid)
+func (m *Machine) intercept(call string) nvml.Return {
+	if m.Intercept == nil {
+		return nvml.SUCCESS
 	}
-	*users++
-	return sync.OnceFunc(func() {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		*users--
-	}), nil
-}
-
-func (m *Machine) usersOf(uuid string) *int {
-	for _, c := range m.cards {
-		if c.uuid == uuid && !c.mig {
-			return &c.users
-		}
-		for _, i := range c.instances {
-			if i.compute != nil && i.compute.uuid == uuid {
-				return &i.compute.users
-			}
-		}
-	}
-	return nil
+	return m.Intercept(call)
 }
 
 // State describes each card's settings, such as "mig 1g.10gb@6 3g.40gb@0" or "exclusive".
 // An instance that cannot run anything is followed by "(empty)".
-func (m *Machine) State() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	states := make([]string, len(m.cards))
-	for i, c := range m.cards {
-		states[i] = c.state()
-	}
+func (m *Machine) State() (states []string) {
+	m.view(func() { states = lo.Map(m.Cards, func(c *cardState, _ int) string { return c.String() }) })
 	return states
+}
+
+// UUID returns a card's.
+func (m *Machine) UUID(index int) (uuid string) {
+	m.view(func() { uuid = m.Cards[index].UUID })
+	return uuid
 }

@@ -1,7 +1,6 @@
 package fake
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,78 +9,121 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
 )
 
 // MPSDaemon is a running nvidia-cuda-mps-control.
 type MPSDaemon struct {
-	// Devices are the UUIDs that it serves, and keeps in use.
-	Devices          []string
-	ThreadPercentage string
-	// MemoryLimits are by UUID.
-	MemoryLimits map[string]string
+	// Devices are the UUIDs that it serves.
+	Devices []string
+	// Defaults are the limits of the next server.
+	Defaults     MPSLimits
+	SharedMemory string
+	// Server is nil until the first client comes. It then stays, and keeps the devices in use.
+	Server *MPSServer
+}
+
+// MPSLimits are what a server holds each client to.
+type MPSLimits struct {
+	Threads string
+	// Memory is by UUID.
+	Memory map[string]string
+}
+
+// MPSServer is a running nvidia-cuda-mps-server.
+type MPSServer struct {
+	PID    int
+	Limits MPSLimits
+	// Ending servers take no client, and exit after their last.
+	Ending bool
 }
 
 // MPSDaemons returns the running daemons, by their pipe folder.
-func (m *Machine) MPSDaemons() map[string]MPSDaemon {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return lo.MapValues(m.daemons, func(d *MPSDaemon, _ string) MPSDaemon {
-		return MPSDaemon{d.Devices, d.ThreadPercentage, maps.Clone(d.MemoryLimits)}
+func (m *Machine) MPSDaemons() (daemons map[string]MPSDaemon) {
+	m.view(func() {
+		daemons = lo.MapValues(m.Daemons, func(d *MPSDaemon, _ string) MPSDaemon {
+			return MPSDaemon{Devices: d.Devices, Defaults: MPSLimits{d.Defaults.Threads, maps.Clone(d.Defaults.Memory)}}
+		})
 	})
+	return daemons
 }
 
-// Run stands in for running a command on the machine.
-func (m *Machine) Run(_ context.Context, env []string, input string, command ...string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	variables := lo.SliceToMap(env, func(entry string) (string, string) {
-		name, value, _ := strings.Cut(entry, "=")
-		return name, value
-	})
-	pipes := variables["CUDA_MPS_PIPE_DIRECTORY"]
-	switch strings.Join(command, " ") {
-	case "nvidia-cuda-mps-control -d":
-		return m.startMPS(pipes, strings.Split(variables["CUDA_VISIBLE_DEVICES"], ","))
-	case "nvidia-cuda-mps-control":
-		return m.tellMPS(pipes, strings.Fields(input))
+func (m *Machine) startMPS(command hardware.Command) error {
+	env := variables(command.Env)
+	pipes, devices := env["CUDA_MPS_PIPE_DIRECTORY"], strings.Split(env["CUDA_VISIBLE_DEVICES"], ",")
+	switch {
+	case m.BrokenMPS:
+		return errors.New("failed to start")
+	case command.Daemon == nil:
+		return errors.New("a daemon in the agent's container would end with it")
+	case m.Daemons[pipes] != nil:
+		return errors.New("an instance of this daemon is already running")
+	case !lo.EveryBy(devices, m.usable):
+		return fmt.Errorf("no such devices as %q", devices)
 	}
-	return fmt.Errorf("%q: command not found", command)
-}
-
-func (m *Machine) startMPS(pipes string, devices []string) error {
-	if _, err := os.Stat(pipes); err != nil {
+	_, pipesErr := os.Stat(pipes)
+	_, memoryErr := os.Stat(command.Daemon.SharedMemory)
+	if err := errors.Join(pipesErr, memoryErr); err != nil {
 		return err
 	}
-	if m.daemons[pipes] != nil {
-		return errors.New("an instance of this daemon is already running")
-	}
-	if unknown, ok := lo.Find(devices, func(uuid string) bool { return m.usersOf(uuid) == nil }); ok {
-		return fmt.Errorf("no device %q", unknown)
-	}
-	for _, uuid := range devices {
-		*m.usersOf(uuid)++
-	}
-	m.daemons[pipes] = &MPSDaemon{Devices: devices, MemoryLimits: map[string]string{}}
+	m.Daemons[pipes] = &MPSDaemon{Devices: devices, SharedMemory: command.Daemon.SharedMemory, Defaults: MPSLimits{Memory: map[string]string{}}}
 	return nil
 }
 
-func (m *Machine) tellMPS(pipes string, words []string) error {
-	daemon := m.daemons[pipes]
-	switch command := fmt.Sprint(lo.FirstOrEmpty(words), "/", len(words)-1); {
-	case daemon == nil:
-		return errors.New("cannot find MPS control daemon process")
-	case command == "get_server_list/0":
-	case command == "set_default_active_thread_percentage/1":
-		daemon.ThreadPercentage = words[1]
-	case command == "set_default_device_pinned_mem_limit/2" && slices.Contains(daemon.Devices, words[1]):
-		daemon.MemoryLimits[words[1]] = words[2]
-	case command == "quit/0":
-		for _, uuid := range daemon.Devices {
-			*m.usersOf(uuid)--
-		}
-		delete(m.daemons, pipes)
-	default:
-		return fmt.Errorf("invalid command %q", words)
+func (m *Machine) tellMPS(pipes string, words []string) (string, error) {
+	daemon := m.Daemons[pipes]
+	if daemon == nil {
+		return "", errors.New("cannot find MPS control daemon process")
 	}
+	server := ""
+	if daemon.Server != nil {
+		server = fmt.Sprint(daemon.Server.PID)
+	}
+	switch command := fmt.Sprint(lo.FirstOrEmpty(words), "/", len(words)-1); {
+	case command == "get_server_list/0":
+		return server + "\n", nil
+	case command == "set_default_active_thread_percentage/1":
+		daemon.Defaults.Threads = words[1]
+	case command == "set_default_device_pinned_mem_limit/2" && slices.Contains(daemon.Devices, words[1]):
+		daemon.Defaults.Memory[words[1]] = words[2]
+	case command == "shutdown_server/1" && words[1] == server:
+		daemon.Server.Ending = true
+		m.reapServers()
+	case command == "quit/0" && m.hasClients(daemon):
+		return "", errors.New("timed out while waiting for the clients to end")
+	case command == "quit/0":
+		delete(m.Daemons, pipes)
+	default:
+		return "", fmt.Errorf("invalid command %q", words)
+	}
+	return "", nil
+}
+
+func (m *Machine) hasClients(daemon *MPSDaemon) bool {
+	return daemon.Server != nil && slices.ContainsFunc(m.Processes, func(p Process) bool { return p.Server == daemon.Server.PID })
+}
+
+func (m *Machine) reapServers() {
+	for _, daemon := range m.Daemons {
+		if daemon.Server != nil && daemon.Server.Ending && !m.hasClients(daemon) {
+			daemon.Server = nil
+		}
+	}
+}
+
+// join makes a process a client. A server keeps the limits that were the defaults when it started.
+func (m *Machine) join(daemon *MPSDaemon, process *Process, sharedMemory string) error {
+	switch {
+	case sharedMemory != daemon.SharedMemory:
+		return errors.New("the client and the MPS server have different /dev/shm")
+	case !slices.Contains(daemon.Devices, process.UUID):
+		return errors.New("the MPS daemon does not serve the device")
+	case daemon.Server == nil:
+		daemon.Server = &MPSServer{PID: m.next(), Limits: MPSLimits{daemon.Defaults.Threads, maps.Clone(daemon.Defaults.Memory)}}
+	case daemon.Server.Ending:
+		return errors.New("the MPS server is ending")
+	}
+	process.Server, process.Threads, process.MemoryLimit = daemon.Server.PID, daemon.Server.Limits.Threads, daemon.Server.Limits.Memory[process.UUID]
 	return nil
 }

@@ -1,8 +1,14 @@
 package hardware
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/samber/lo"
@@ -11,87 +17,109 @@ import (
 	"github.com/computeclass/computeclass/dra"
 )
 
-// Apply puts every card into a mode, and returns the cards as they then are. Under
-// dynamic MIG it leaves only the instances that claims hold, given by card index.
-// Applying the mode that is in force changes nothing.
-func (h *Host) Apply(ctx context.Context, mode ccv1.Mode, held map[int][]dra.Placement) ([]*Card, error) {
-	if err := h.stopOtherMPS(ctx, mode); err != nil {
+const smiTimeout = 2 * time.Minute
+
+// Setting is how a card is set up.
+type Setting struct {
+	MIG       bool
+	Compute   nvml.ComputeMode
+	Instances []dra.Placement
+}
+
+// Setting reads how the card is set up.
+func (c *Card) Setting() (Setting, error) {
+	compute, ret := c.device.GetComputeMode()
+	instances, err := c.instances()
+	return Setting{MIG: c.MIG, Compute: compute, Instances: slices.SortedFunc(maps.Keys(instances), comparePlacements)},
+		errors.Join(check(optional(ret), "reading the compute mode"), err)
+}
+
+// Settings returns what a mode asks of so many cards, apart from their instances.
+func Settings(mode ccv1.Mode, cards int) []Setting {
+	// Exclusive, so that no second process can run beside the MPS server.
+	exclusive := mode.Strategy() == ccv1.MPS && mode.MIG == nil
+	return slices.Repeat([]Setting{{MIG: mode.MIG != nil, Compute: lo.Ternary(exclusive, nvml.COMPUTEMODE_EXCLUSIVE_PROCESS, nvml.COMPUTEMODE_DEFAULT)}}, cards)
+}
+
+// Apply puts the cards into a mode, and returns them as they then are. It leaves dynamic
+// instances and MPS daemons to others. Applying the mode that is in force changes nothing.
+func (h *Host) Apply(ctx context.Context, cards []*Card, mode ccv1.Mode) ([]*Card, error) {
+	cards, err := h.setModes(ctx, cards, Settings(mode, len(cards)))
+	if err != nil {
 		return nil, err
 	}
-	// Twice, because a switch changes what a card reports: its profiles, and even its minor.
-	var cards []*Card
-	for _, step := range []func(*Card, int) error{
-		func(c *Card, _ int) error { return c.applyCardMode(mode) },
-		func(c *Card, i int) error { return c.applyInstances(mode, held[i]) },
-	} {
-		var err error
-		if cards, err = h.Discover(); err != nil {
-			return nil, err
+	return cards, each(cards, func(_ int, card *Card) error {
+		placements, err := dra.Placements(card.Card, mode)
+		switch {
+		case err != nil:
+			return Because(ccv1.ReasonInvalidMode, err)
+		case mode.Interval() != ccv1.IntervalDefault:
+			return h.setInterval(ctx, card, mode.Interval())
+		case mode.MIG != nil && !mode.DynamicMIG():
+			return card.arrange(placements)
 		}
-		for i, card := range cards {
-			if err := step(card, i); err != nil {
-				return nil, fmt.Errorf("gpu-%d: %w", i, err)
-			}
-		}
-	}
-	return cards, h.startMPS(ctx, cards, mode)
+		return nil
+	})
 }
 
-// applyCardMode sets the MIG mode and the compute mode.
-func (c *Card) applyCardMode(mode ccv1.Mode) error {
-	enabled, err := c.migEnabled()
-	if err != nil {
+// Restore sets the cards up as they once were.
+func (h *Host) Restore(ctx context.Context, cards []*Card, settings []Setting) error {
+	cards, err := h.setModes(ctx, cards, settings)
+	if err := cmp.Or(err, CheckPresent(cards)); err != nil {
 		return err
 	}
-	wanted := mode.MIG != nil
-	if enabled && wanted {
-		return nil
+	return each(cards, func(i int, card *Card) error { return card.arrange(settings[i].Instances) })
+}
+
+// Clear removes all that a holder may have left on the cards, unless a process of its still runs.
+// The interval cannot be read, so the caller says whether it may have been set.
+func (h *Host) Clear(ctx context.Context, cards []*Card, interval bool) error {
+	if err := h.stopMPS(ctx, cards); err != nil {
+		return err
 	}
-	if enabled {
-		if err := c.KeepInstances(nil); err != nil {
-			return err
-		}
-		if err := c.switchMIG(false); err != nil {
-			return err
-		}
+	if err := CheckIdle(cards); err != nil {
+		return err
 	}
-	// Exclusive, so that a client which misses the MPS daemon fails instead of running
-	// without limits. A card in MIG mode does not take the setting.
-	compute := lo.Ternary(mode.Strategy() == ccv1.MPS && !wanted, nvml.COMPUTEMODE_EXCLUSIVE_PROCESS, nvml.COMPUTEMODE_DEFAULT)
+	return each(cards, func(_ int, card *Card) error {
+		if interval && !card.MIG {
+			return h.setInterval(ctx, card, ccv1.IntervalDefault)
+		}
+		return card.arrange(nil)
+	})
+}
+
+// CheckIdle fails if a process computes on any of the cards.
+func CheckIdle(cards []*Card) error {
+	return each(cards, func(_ int, card *Card) error { return checkNone(card.device.GetComputeRunningProcesses()) })
+}
+
+func checkNone(processes []nvml.ProcessInfo, ret nvml.Return) error {
+	if len(processes) > 0 {
+		return Because(ccv1.ReasonCardInUse, fmt.Errorf("process %d uses it", processes[0].Pid))
+	}
+	return check(optional(ret), "listing processes")
+}
+
+func (c *Card) setCompute(wanted nvml.ComputeMode) error {
 	current, ret := c.device.GetComputeMode()
-	if ret == nvml.SUCCESS && current != compute {
-		ret = c.device.SetComputeMode(compute)
+	if ret = optional(ret); ret == nvml.SUCCESS && current != wanted {
+		ret = c.device.SetComputeMode(wanted)
 	}
-	if err := check(ret, "setting the compute mode"); err != nil || !wanted {
-		return err
-	}
-	return c.switchMIG(true)
+	return check(ret, "setting the compute mode")
 }
 
-func (c *Card) applyInstances(mode ccv1.Mode, held []dra.Placement) error {
-	if mode.MIG == nil {
+// intervals are in the order of nvidia-smi's numbers. NVML has no call for them.
+var intervals = []ccv1.TimeSliceInterval{ccv1.IntervalDefault, ccv1.IntervalShort, ccv1.IntervalMedium, ccv1.IntervalLong}
+
+func (h *Host) setInterval(ctx context.Context, card *Card, interval ccv1.TimeSliceInterval) error {
+	if h.driver.intervals[card.UUID] == interval {
 		return nil
 	}
-	wanted, err := dra.Placements(c.Card, mode)
-	if err != nil {
-		return err
+	delete(h.driver.intervals, card.UUID)
+	args := []string{"compute-policy", "-i", card.UUID, "--set-timeslice", strconv.Itoa(slices.Index(intervals, interval))}
+	if _, err := h.driver.run(ctx, smiTimeout, Command{Path: "nvidia-smi", Args: args}); err != nil {
+		return fmt.Errorf("setting the time slice: %w", err)
 	}
-	if mode.DynamicMIG() {
-		wanted = held
-	}
-	if err := c.KeepInstances(wanted); err != nil {
-		return err
-	}
-	c.InstanceUUIDs = map[dra.Placement]string{}
-	for _, placement := range wanted {
-		if c.InstanceUUIDs[placement], err = c.CreateInstance(placement); err != nil {
-			return err
-		}
-	}
+	h.driver.intervals[card.UUID] = interval
 	return nil
-}
-
-// GPUs returns the cards as dra takes them.
-func GPUs(cards []*Card) []dra.GPU {
-	return lo.Map(cards, func(c *Card, _ int) dra.GPU { return c.GPU })
 }

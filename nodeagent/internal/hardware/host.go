@@ -1,45 +1,103 @@
-// Package hardware reads and configures a node's cards, through go-nvml's interface
-// and NVIDIA's commands. It keeps no record of its own: each call compares what is
-// with what is wanted. It is not safe for concurrent use.
+// Package hardware reads and configures a node's cards, through go-nvml's interface,
+// NVIDIA's commands and the kernel's files. Each call compares what is with what is
+// wanted, so it may be repeated after a failure at any point. It is not safe for
+// concurrent use.
 package hardware
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
-	"github.com/samber/lo"
-	"k8s.io/dynamic-resource-allocation/deviceattribute"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 )
 
-// RunFunc runs a command with more environment variables and an input.
-type RunFunc = func(ctx context.Context, env []string, input string, command ...string) error
-
-// Host is a node's cards.
-type Host struct {
-	NVML nvml.Interface
-	Run  RunFunc
-	// MPSDir holds the MPS daemons' pipes and logs. It must have the same path on the host.
-	MPSDir string
-	// SysfsRoot is where PCIe roots are looked up. If it is empty they are left out.
-	SysfsRoot string
-
-	initialized bool
+// System is all that differs between a real machine and the fake, besides their files.
+type System interface {
+	// NVML returns the library in a file.
+	NVML(library string) nvml.Interface
+	// Run runs a command, and returns its output.
+	Run(ctx context.Context, command Command) (string, error)
 }
 
-// Card is a card as it is now.
-type Card struct {
-	dra.GPU
-	// Minor is the N of /dev/nvidiaN.
-	Minor int
+// Command is one of NVIDIA's programs. Its paths are the host's.
+type Command struct {
+	Path  string
+	Args  []string
+	Env   []string
+	Input string
+	// Daemon is set if the command leaves a process behind that must outlive the agent.
+	Daemon *Daemon
+}
 
-	device nvml.Device
-	// profiles holds the driver's description of each MIG profile, by name.
-	profiles map[string]nvml.GpuInstanceProfileInfo
+// Daemon is the surroundings of a process that outlives the agent.
+type Daemon struct {
+	// SharedMemory is the folder that it sees as /dev/shm.
+	SharedMemory string
+}
+
+// Host is a node's driver and cards.
+type Host struct {
+	System System
+	// Root is where the agent sees the host's files, and RootOnHost is where the host does.
+	Root, RootOnHost string
+	// DriverRoot is the driver's folder below Root. If it is empty, the usual ones are tried.
+	DriverRoot string
+	// DataDir holds the MPS daemons' files. It must have the same path on the host.
+	DataDir string
+
+	// driver is nil until it has answered, and after Close.
+	driver *Driver
+	// loaded is the library that this process has loaded.
+	loaded string
+	// resetTried holds the cards, by UUID, that a reset has not yet been seen to switch.
+	resetTried map[string]bool
+}
+
+// path returns the agent's path of one of the host's files.
+func (h *Host) path(elements ...string) string {
+	return filepath.Join(append([]string{h.Root}, elements...)...)
+}
+
+// onHost is the inverse of path.
+func (h *Host) onHost(path string) string {
+	return filepath.Join(h.RootOnHost, strings.TrimPrefix(path, filepath.Clean(h.Root)))
+}
+
+// Fault is why a card, or a part of it, must get no new claim.
+type Fault struct {
+	GPU int
+	// Placement is the zero value for the whole card.
+	Placement dra.Placement
+	Reason    ccv1.Reason
+	Message   string
+}
+
+// reasonedError is an error that a condition can name.
+type reasonedError struct {
+	error
+	reason ccv1.Reason
+}
+
+func (e reasonedError) Unwrap() error { return e.error }
+
+// Because gives an error a reason.
+func Because(reason ccv1.Reason, err error) error { return reasonedError{err, reason} }
+
+// ReasonOf returns an error's reason.
+func ReasonOf(err error) ccv1.Reason {
+	if reasoned, ok := errors.AsType[reasonedError](err); ok {
+		return reasoned.reason
+	}
+	if errors.Is(err, nvml.ERROR_IN_USE) {
+		return ccv1.ReasonCardInUse
+	}
+	return ccv1.ReasonDriverError
 }
 
 // check turns NVML's return code into an error.
@@ -50,81 +108,16 @@ func check(ret nvml.Return, action string) error {
 	return fmt.Errorf("%s: %w", action, ret)
 }
 
-// Close lets go of the driver.
-func (h *Host) Close() error {
-	if !h.initialized {
-		return nil
-	}
-	h.initialized = false
-	return check(h.NVML.Shutdown(), "closing NVML")
-}
-
-// Discover reads the cards, and changes nothing.
-func (h *Host) Discover() ([]*Card, error) {
-	if !h.initialized {
-		if err := check(h.NVML.Init(), "loading the NVIDIA driver"); err != nil {
-			return nil, err
+// each runs a step on every card that is not lost. One card's failure does not stop the others.
+func each(cards []*Card, step func(index int, card *Card) error) error {
+	var errs []error
+	for i, card := range cards {
+		if card.Lost {
+			continue
 		}
-		h.initialized = true
-	}
-	count, countRet := h.NVML.DeviceGetCount()
-	driver, driverRet := h.NVML.SystemGetDriverVersion()
-	cuda, cudaRet := h.NVML.SystemGetCudaDriverVersion()
-	if err := check(lo.CoalesceOrEmpty(countRet, driverRet, cudaRet), "reading the driver"); err != nil {
-		return nil, err
-	}
-	cards := make([]*Card, count)
-	for i := range cards {
-		card, err := h.readCard(i)
-		if err != nil {
-			return nil, fmt.Errorf("gpu-%d: %w", i, err)
-		}
-		card.DriverVersion, card.CUDADriverVersion = driver, fmt.Sprintf("%d.%d", cuda/1000, cuda%1000/10)
-		cards[i] = card
-	}
-	return cards, nil
-}
-
-var architectures = map[nvml.DeviceArchitecture]string{
-	nvml.DEVICE_ARCH_PASCAL: "Pascal", nvml.DEVICE_ARCH_VOLTA: "Volta", nvml.DEVICE_ARCH_TURING: "Turing", nvml.DEVICE_ARCH_AMPERE: "Ampere",
-	nvml.DEVICE_ARCH_ADA: "Ada Lovelace", nvml.DEVICE_ARCH_HOPPER: "Hopper", nvml.DEVICE_ARCH_BLACKWELL: "Blackwell", nvml.DEVICE_ARCH_RUBIN: "Rubin",
-}
-
-var brands = map[nvml.BrandType]string{
-	nvml.BRAND_NVIDIA: "Nvidia", nvml.BRAND_TESLA: "Tesla", nvml.BRAND_QUADRO: "Quadro", nvml.BRAND_GEFORCE: "GeForce",
-	nvml.BRAND_NVIDIA_RTX: "NvidiaRTX", nvml.BRAND_NVIDIA_VCS: "NvidiaVCS", nvml.BRAND_GRID: "Grid",
-}
-
-func (h *Host) readCard(index int) (*Card, error) {
-	device, ret := h.NVML.DeviceGetHandleByIndex(index)
-	if err := check(ret, "opening the card"); err != nil {
-		return nil, err
-	}
-	name, nameRet := device.GetName()
-	uuid, uuidRet := device.GetUUID()
-	brand, brandRet := device.GetBrand()
-	architecture, architectureRet := device.GetArchitecture()
-	major, minor, capabilityRet := device.GetCudaComputeCapability()
-	memory, memoryRet := device.GetMemoryInfo()
-	node, nodeRet := device.GetMinorNumber()
-	pci, pciRet := device.GetPciInfo()
-	if err := check(lo.CoalesceOrEmpty(nameRet, uuidRet, brandRet, architectureRet, capabilityRet, memoryRet, nodeRet, pciRet), "reading the card"); err != nil {
-		return nil, err
-	}
-	accelerator, known := dra.AcceleratorOf(name)
-	card := &Card{Minor: node, device: device, GPU: dra.GPU{
-		UUID: uuid, PCIBusID: fmt.Sprintf("%04x:%02x:%02x.0", pci.Domain, pci.Bus, pci.Device),
-		Card: ccv1.Card{
-			Accelerator: lo.Ternary(known, accelerator, strings.ToLower(strings.ReplaceAll(name, " ", "-"))), CardModel: ccv1.CardModel{ProductName: name,
-				Brand: lo.ValueOr(brands, brand, "Unknown"), Architecture: lo.ValueOr(architectures, architecture, "Unknown"),
-				ComputeCapability: fmt.Sprintf("%d.%d", major, minor), MemoryMiB: int64(memory.Total >> 20)},
-		},
-	}}
-	if h.SysfsRoot != "" {
-		// Many virtual machines show no root, and the attribute is then left out.
-		if root, err := deviceattribute.GetPCIeRootAttributeByPCIBusID(card.PCIBusID, deviceattribute.WithFSFromRoot(h.SysfsRoot)); err == nil {
-			card.PCIeRoot = lo.FromPtr(root.Value.StringValue)
+		if err := step(i, card); err != nil {
+			errs = append(errs, fmt.Errorf("gpu-%d: %w", i, err))
 		}
 	}
-	return card, card.readProfiles()
+	return errors.Join(errs...)
 }

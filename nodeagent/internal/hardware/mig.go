@@ -1,8 +1,10 @@
 package hardware
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -12,33 +14,28 @@ import (
 	"github.com/computeclass/computeclass/dra"
 )
 
-func (c *Card) migEnabled() (bool, error) {
-	current, _, ret := c.device.GetMigMode()
-	if ret == nvml.ERROR_NOT_SUPPORTED {
-		return false, nil
-	}
-	return current == nvml.DEVICE_MIG_ENABLE, check(ret, "reading the MIG mode")
+// Instance is a MIG instance that can run processes.
+type Instance struct {
+	UUID string
+	// ID and ComputeID are those of its GPU instance and its compute instance. They are used again.
+	ID, ComputeID uint32
 }
 
-// switchMIG counts a switch as done only when the current mode shows it, since an
-// Ampere card may leave it pending.
-func (c *Card) switchMIG(on bool) error {
-	activation, ret := c.device.SetMigMode(lo.Ternary(on, nvml.DEVICE_MIG_ENABLE, nvml.DEVICE_MIG_DISABLE))
-	if err := check(lo.CoalesceOrEmpty(ret, activation), "switching MIG "+lo.Ternary(on, "on", "off")); err != nil {
-		return err
-	}
-	enabled, err := c.migEnabled()
-	if err == nil && enabled != on {
-		return errors.New("the MIG switch is pending until the card is reset")
-	}
-	return err
+type gpuInstance struct {
+	nvml.GpuInstance
+	id uint32
 }
+
+func comparePlacements(a, b dra.Placement) int { return cmp.Compare(a.Start, b.Start) }
 
 // instances lists GPU instances, not MIG devices, which would miss a half-made one.
-func (c *Card) instances() (map[dra.Placement]nvml.GpuInstance, error) {
-	found := map[dra.Placement]nvml.GpuInstance{}
-	for name, profile := range c.profiles {
-		list, ret := c.device.GetGpuInstances(&profile)
+func (c *Card) instances() (map[dra.Placement]gpuInstance, error) {
+	if !c.MIG {
+		return nil, nil
+	}
+	found := map[dra.Placement]gpuInstance{}
+	for _, described := range c.MIGProfiles {
+		list, ret := c.device.GetGpuInstances(new(c.profiles[described.Name]))
 		if err := check(ret, "listing MIG instances"); err != nil {
 			return nil, err
 		}
@@ -47,40 +44,60 @@ func (c *Card) instances() (map[dra.Placement]nvml.GpuInstance, error) {
 			if err := check(ret, "reading a MIG instance"); err != nil {
 				return nil, err
 			}
-			found[dra.Placement{Profile: name, Start: int32(info.Placement.Start)}] = instance
+			found[dra.Placement{Profile: described.Name, Start: int32(info.Placement.Start)}] = gpuInstance{instance, info.Id}
 		}
 	}
 	return found, nil
 }
 
-// CreateInstance makes a MIG instance, or finishes a half-made one, and returns its UUID.
-func (c *Card) CreateInstance(placement dra.Placement) (string, error) {
+// arrange leaves the card with exactly the given instances.
+func (c *Card) arrange(wanted []dra.Placement) error {
+	if _, err := c.Destroy(func(p dra.Placement) bool { return !slices.Contains(wanted, p) }); err != nil {
+		return err
+	}
+	c.static, c.InstanceUUIDs = map[dra.Placement]Instance{}, map[dra.Placement]string{}
+	for _, placement := range wanted {
+		instance, err := c.Ensure(placement)
+		if err != nil {
+			return err
+		}
+		c.static[placement], c.InstanceUUIDs[placement] = instance, instance.UUID
+	}
+	return nil
+}
+
+// UUIDOf returns the UUID of a static instance, or of the card for the zero placement.
+func (c *Card) UUIDOf(placement dra.Placement) string {
+	return lo.ValueOr(c.InstanceUUIDs, placement, c.UUID)
+}
+
+// Ensure returns a MIG instance, which it makes, or finishes making, if need be.
+func (c *Card) Ensure(placement dra.Placement) (Instance, error) {
 	existing, err := c.instances()
 	if err != nil {
-		return "", err
+		return Instance{}, err
 	}
-	profile := c.profiles[placement.Profile]
-	instance, ok := existing[placement]
-	if !ok {
+	instance := existing[placement].GpuInstance
+	if instance == nil {
 		figures, _ := lo.Find(c.MIGProfiles, func(p ccv1.ProfileInfo) bool { return p.Name == placement.Profile })
 		var ret nvml.Return
-		instance, ret = c.device.CreateGpuInstanceWithPlacement(&profile, &nvml.GpuInstancePlacement{Start: uint32(placement.Start), Size: uint32(figures.Size)})
-		if err := check(ret, fmt.Sprintf("making a %s at slice %d", placement.Profile, placement.Start)); err != nil {
-			return "", err
+		instance, ret = c.device.CreateGpuInstanceWithPlacement(new(c.profiles[placement.Profile]), &nvml.GpuInstancePlacement{Start: uint32(placement.Start), Size: uint32(figures.Size)})
+		if err := check(ret, fmt.Sprint("making ", placement)); err != nil {
+			return Instance{}, err
 		}
 	}
 	profiles, computes, err := computeInstances(instance)
 	if err != nil {
-		return "", err
+		return Instance{}, err
 	}
 	if len(computes) == 0 {
 		// Several profiles may span the instance, and only one has all its multiprocessors.
 		whole := lo.MaxBy(profiles, func(a, b nvml.ComputeInstanceProfileInfo) bool { return a.MultiprocessorCount > b.MultiprocessorCount })
 		if _, ret := instance.CreateComputeInstance(&whole); ret != nvml.SUCCESS {
-			return "", check(ret, "making a compute instance")
+			return Instance{}, check(ret, "making a compute instance")
 		}
 	}
-	return c.instanceUUID(instance)
+	return c.identify(instance)
 }
 
 func computeInstances(instance nvml.GpuInstance) (profiles []nvml.ComputeInstanceProfileInfo, computes []nvml.ComputeInstance, err error) {
@@ -101,11 +118,11 @@ func computeInstances(instance nvml.GpuInstance) (profiles []nvml.ComputeInstanc
 	return profiles, computes, nil
 }
 
-func (c *Card) instanceUUID(instance nvml.GpuInstance) (string, error) {
+func (c *Card) identify(instance nvml.GpuInstance) (Instance, error) {
 	info, infoRet := instance.GetInfo()
 	count, countRet := c.device.GetMaxMigDeviceCount()
 	if err := check(lo.CoalesceOrEmpty(infoRet, countRet), "looking for a MIG device"); err != nil {
-		return "", err
+		return Instance{}, err
 	}
 	for i := range count {
 		device, ret := c.device.GetMigDeviceHandleByIndex(i)
@@ -117,31 +134,33 @@ func (c *Card) instanceUUID(instance nvml.GpuInstance) (string, error) {
 			id, ret = device.GetGpuInstanceId()
 		}
 		if err := check(ret, "reading a MIG device"); err != nil {
-			return "", err
+			return Instance{}, err
 		}
 		if id == int(info.Id) {
-			uuid, ret := device.GetUUID()
-			return uuid, check(ret, "reading a MIG device's UUID")
+			uuid, uuidRet := device.GetUUID()
+			compute, computeRet := device.GetComputeInstanceId()
+			return Instance{UUID: uuid, ID: info.Id, ComputeID: uint32(compute)}, check(lo.CoalesceOrEmpty(uuidRet, computeRet), "reading a MIG device")
 		}
 	}
-	return "", fmt.Errorf("GPU instance %d has no MIG device", info.Id)
+	return Instance{}, fmt.Errorf("GPU instance %d has no MIG device", info.Id)
 }
 
-// KeepInstances destroys all but the given instances. The driver refuses one that a process uses.
-func (c *Card) KeepInstances(keep []dra.Placement) error {
+// Destroy destroys the chosen instances. The driver refuses those that a process uses,
+// which are returned as well as being in the error.
+func (c *Card) Destroy(chosen func(dra.Placement) bool) (inUse []dra.Placement, err error) {
 	existing, err := c.instances()
-	if err != nil {
-		return err
-	}
-	for placement, instance := range existing {
-		if slices.Contains(keep, placement) {
+	for _, placement := range slices.SortedFunc(maps.Keys(existing), comparePlacements) {
+		if !chosen(placement) {
 			continue
 		}
-		if err := destroy(instance); err != nil {
-			return fmt.Errorf("the %s at slice %d: %w", placement.Profile, placement.Start, err)
+		if failure := destroy(existing[placement]); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", placement, failure))
+			if errors.Is(failure, nvml.ERROR_IN_USE) {
+				inUse = append(inUse, placement)
+			}
 		}
 	}
-	return nil
+	return inUse, err
 }
 
 func destroy(instance nvml.GpuInstance) error {

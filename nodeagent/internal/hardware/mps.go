@@ -2,7 +2,7 @@ package hardware
 
 import (
 	"context"
-	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,107 +11,183 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/klog/v2"
 
-	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 )
 
-const mpsControl = "nvidia-cuda-mps-control"
+const (
+	mpsControl = "nvidia-cuda-mps-control"
+	mpsTimeout = 15 * time.Second
+	// mpsMemory is a folder in the host's /dev/shm. It stands in for that in the daemons and their clients.
+	mpsMemory = "dev/shm/computeclass-mps"
+)
 
-// MPSPipes returns the folder through which clients reach a device's MPS daemon. One
-// daemon serves all whole cards, as a container may hold several, and each MIG instance
-// needs its own. The names are short because the folder holds sockets.
-func (h *Host) MPSPipes(mode ccv1.Mode, device dra.Device) string {
-	name := mpsPrefix(mode)
-	if device.Placement.Profile != "" {
-		name += fmt.Sprintf("-%d-%d", device.GPU, device.Placement.Start)
+// MPS is a control daemon. One serves all whole cards, as a container may hold several,
+// and each MIG instance needs its own.
+type MPS struct {
+	host *Host
+	// name is short, because the folder holds sockets.
+	name string
+}
+
+// MPSOf returns the daemon that serves a device.
+func (h *Host) MPSOf(device dra.Device) MPS {
+	if device.Placement == (dra.Placement{}) {
+		return MPS{h, "all"}
 	}
-	return filepath.Join(h.MPSDir, name, "pipe")
+	return MPS{h, fmt.Sprintf("%d-%d", device.GPU, device.Placement.Start)}
 }
 
-// mpsPrefix tells the daemons of one mode from those that another left behind.
-func mpsPrefix(mode ccv1.Mode) string {
-	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(mode.String())))
+func (h *Host) mpsDir() string { return filepath.Join(h.DataDir, "mps") }
+
+func (m MPS) file(name string) string { return filepath.Join(m.host.mpsDir(), m.name, name) }
+
+// Pipes returns the host's folder through which clients reach the daemon. It outlives a
+// daemon that dies, since running containers have it mounted.
+func (m MPS) Pipes() string { return m.file("pipe") }
+
+// SharedMemory returns the host's folder that clients must see as /dev/shm.
+func (m MPS) SharedMemory() string { return m.host.onHost(m.host.path(mpsMemory, m.name)) }
+
+// mpsLimits are a daemon's devices, and what each of its clients may use of them.
+type mpsLimits struct {
+	// MemoryMiB is by UUID. Zero is no limit.
+	MemoryMiB map[string]int64 `json:"memoryMiB"`
+	Threads   int32            `json:"threads"`
 }
 
-// CheckMPS fails unless the daemon answers. A client that cannot reach it would not say so.
-func (h *Host) CheckMPS(ctx context.Context, pipes string) error {
-	return h.tellMPS(ctx, pipes, "get_server_list")
+// mpsRecord is written once a daemon has its limits.
+type mpsRecord struct {
+	mpsLimits
+	// Early are the servers that clients had started by then, and that so have none.
+	Early []string `json:"early,omitempty"`
 }
 
-func (h *Host) tellMPS(ctx context.Context, pipes, command string) error {
-	if err := h.Run(ctx, []string{"CUDA_MPS_PIPE_DIRECTORY=" + pipes}, command+"\n", mpsControl); err != nil {
-		return fmt.Errorf("telling the MPS daemon %q: %w", command, err)
-	}
-	return nil
-}
-
-func (h *Host) startMPS(ctx context.Context, cards []*Card, mode ccv1.Mode) error {
-	if mode.Strategy() != ccv1.MPS {
+func (m MPS) record() *mpsRecord {
+	var record mpsRecord
+	if text, err := os.ReadFile(m.file("limits.json")); err != nil || json.Unmarshal(text, &record) != nil {
 		return nil
 	}
-	devices, err := dra.Devices(GPUs(cards), mode)
+	return &record
+}
+
+func (m MPS) setRecord(record *mpsRecord) error {
+	if record == nil {
+		return os.RemoveAll(m.file("limits.json"))
+	}
+	return os.WriteFile(m.file("limits.json"), lo.Must(json.Marshal(record)), 0o600)
+}
+
+// Check fails unless the daemon answers. A client that cannot reach it would not say so.
+func (m MPS) Check(ctx context.Context) error {
+	_, err := m.servers(ctx)
+	return err
+}
+
+// servers returns the process IDs of the daemon's servers.
+func (m MPS) servers(ctx context.Context) ([]string, error) {
+	output, err := m.tell(ctx, "get_server_list")
+	return strings.Fields(output), err
+}
+
+func (m MPS) tell(ctx context.Context, command string) (string, error) {
+	output, err := m.host.driver.run(ctx, mpsTimeout, Command{Path: mpsControl, Env: []string{"CUDA_MPS_PIPE_DIRECTORY=" + m.Pipes()}, Input: command + "\n"})
 	if err != nil {
+		return "", fmt.Errorf("telling the MPS daemon %q: %w", command, err)
+	}
+	return output, nil
+}
+
+// ensure starts the daemon unless it runs, and returns its limits and its servers.
+func (m MPS) ensure(ctx context.Context, wanted mpsLimits) (*mpsRecord, []string, error) {
+	record := m.record()
+	servers, err := m.servers(ctx)
+	if err != nil {
+		if err := m.start(ctx, wanted); err != nil {
+			// It may be alive after all, and only have been slow to answer.
+			return nil, nil, errors.Join(err, m.setRecord(record))
+		}
+	} else if record != nil {
+		return record, servers, nil
+	}
+	record, err = m.limit(ctx, wanted)
+	return record, lo.FromPtr(record).Early, err
+}
+
+func (m MPS) start(ctx context.Context, limits mpsLimits) error {
+	klog.FromContext(ctx).Info("Starting an MPS daemon", "pipes", m.Pipes())
+	memory := m.host.path(mpsMemory, m.name)
+	if err := errors.Join(
+		os.MkdirAll(m.Pipes(), 0o755), os.MkdirAll(m.file("log"), 0o755), m.setRecord(nil),
+		os.MkdirAll(filepath.Dir(memory), 0o700), os.MkdirAll(memory, 0o755), os.Chmod(memory, 0o777|fs.ModeSticky),
+	); err != nil {
 		return err
 	}
-	for pipes, served := range lo.GroupBy(devices, func(d dra.Device) string { return h.MPSPipes(mode, d) }) {
-		limits := lo.SliceToMap(served, func(d dra.Device) (string, int64) { return cards[d.GPU].UUIDOf(d.Placement), d.MemoryMiB })
-		if err := h.startDaemon(ctx, pipes, limits, mode.Sharing.MaxClients); err != nil {
+	command := Command{Path: mpsControl, Daemon: &Daemon{SharedMemory: m.SharedMemory()}, Env: []string{
+		"CUDA_VISIBLE_DEVICES=" + strings.Join(slices.Sorted(maps.Keys(limits.MemoryMiB)), ","),
+		"CUDA_MPS_PIPE_DIRECTORY=" + m.Pipes(), "CUDA_MPS_LOG_DIRECTORY=" + m.file("log"),
+	}}
+	// Without -M, which older drivers lack, a client waits until those of other user IDs have ended.
+	var err error
+	for _, command.Args = range [][]string{{"-d", "-M"}, {"-d"}} {
+		if _, err = m.host.driver.run(ctx, mpsTimeout, command); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("starting the MPS daemon: %w", err)
+}
+
+// limit sets the defaults, which bind only servers that start later. A running container's
+// client may have been quicker. Its server takes no more clients, and ends with that one.
+func (m MPS) limit(ctx context.Context, limits mpsLimits) (*mpsRecord, error) {
+	record := &mpsRecord{mpsLimits: limits}
+	if limits.Threads == 0 {
+		return record, errors.Join(m.Check(ctx), m.setRecord(record))
+	}
+	commands := lo.MapToSlice(limits.MemoryMiB, func(uuid string, memory int64) string {
+		return fmt.Sprintf("set_default_device_pinned_mem_limit %s %dM", uuid, memory)
+	})
+	if err := m.tellAll(ctx, append(commands, fmt.Sprint("set_default_active_thread_percentage ", limits.Threads))); err != nil {
+		return nil, err
+	}
+	var err error
+	if record.Early, err = m.servers(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.tellAll(ctx, lo.Map(record.Early, func(pid string, _ int) string { return "shutdown_server " + pid })); err != nil {
+		return nil, err
+	}
+	return record, m.setRecord(record)
+}
+
+func (m MPS) tellAll(ctx context.Context, commands []string) error {
+	for _, command := range commands {
+		if _, err := m.tell(ctx, command); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// startDaemon takes each client's memory limit in MiB, by the UUID of the device.
-func (h *Host) startDaemon(ctx context.Context, pipes string, limits map[string]int64, clients int32) error {
-	uuids := slices.Sorted(maps.Keys(limits))
-	if h.CheckMPS(ctx, pipes) != nil {
-		logs := filepath.Join(filepath.Dir(pipes), "log")
-		if err := errors.Join(os.MkdirAll(pipes, 0o755), os.MkdirAll(logs, 0o755)); err != nil {
-			return err
-		}
-		env := []string{"CUDA_VISIBLE_DEVICES=" + strings.Join(uuids, ","), "CUDA_MPS_PIPE_DIRECTORY=" + pipes, "CUDA_MPS_LOG_DIRECTORY=" + logs}
-		if err := h.Run(ctx, env, "", mpsControl, "-d"); err != nil {
-			return fmt.Errorf("starting the MPS daemon: %w", err)
-		}
+// stopMPS ends every daemon, unless one has a client.
+func (h *Host) stopMPS(ctx context.Context, cards []*Card) error {
+	entries, err := os.ReadDir(h.mpsDir())
+	if err != nil {
+		return lo.Ternary(errors.Is(err, fs.ErrNotExist), nil, err)
 	}
-	if clients == 0 {
-		return nil
-	}
-	for _, uuid := range uuids {
-		if err := h.tellMPS(ctx, pipes, fmt.Sprintf("set_default_device_pinned_mem_limit %s %dM", uuid, limits[uuid])); err != nil {
-			return err
-		}
-	}
-	return h.tellMPS(ctx, pipes, fmt.Sprintf("set_default_active_thread_percentage %d", 100/clients))
-}
-
-func (h *Host) stopOtherMPS(ctx context.Context, mode ccv1.Mode) error {
-	entries, err := os.ReadDir(h.MPSDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := each(cards, func(_ int, card *Card) error { return checkNone(card.device.GetMPSComputeRunningProcesses()) }); err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), mpsPrefix(mode)) {
-			continue
-		}
-		dir := filepath.Join(h.MPSDir, entry.Name())
-		if pipes := filepath.Join(dir, "pipe"); h.CheckMPS(ctx, pipes) == nil {
-			if err := h.tellMPS(ctx, pipes, "quit"); err != nil {
-				return err
-			}
-		}
-		if err := os.RemoveAll(dir); err != nil {
+		// A dead daemon cannot quit. One that still answers keeps its files, or it would be forgotten.
+		daemon := MPS{h, entry.Name()}
+		if _, err := daemon.tell(ctx, "quit"); err != nil && daemon.Check(ctx) == nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// UUIDOf returns the UUID of a static instance, or of the card for the zero placement.
-func (c *Card) UUIDOf(placement dra.Placement) string {
-	return lo.ValueOr(c.InstanceUUIDs, placement, c.UUID)
+	return errors.Join(os.RemoveAll(h.path(mpsMemory)), os.RemoveAll(h.mpsDir()))
 }

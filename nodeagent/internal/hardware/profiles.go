@@ -19,6 +19,26 @@ var suffixes = map[int]string{
 	nvml.GPU_INSTANCE_PROFILE_3_SLICE_GFX: "+gfx", nvml.GPU_INSTANCE_PROFILE_4_SLICE_GFX: "+gfx",
 }
 
+// profiles is what a card has said of its MIG profiles.
+type profiles struct {
+	mig       bool
+	described []ccv1.ProfileInfo
+	byName    map[string]nvml.GpuInstanceProfileInfo
+}
+
+// addProfiles asks a card only once in each MIG mode, as it takes dozens of calls.
+func (d *Driver) addProfiles(c *Card) error {
+	if known := d.profiles[c.UUID]; known != nil && known.mig == c.MIG {
+		c.MIGProfiles, c.profiles = known.described, known.byName
+		return nil
+	}
+	err := c.readProfiles()
+	if err == nil {
+		d.profiles[c.UUID] = &profiles{mig: c.MIG, described: c.MIGProfiles, byName: c.profiles}
+	}
+	return err
+}
+
 func (c *Card) readProfiles() error {
 	c.profiles = map[string]nvml.GpuInstanceProfileInfo{}
 	for enum := range nvml.GPU_INSTANCE_PROFILE_COUNT {
@@ -47,9 +67,10 @@ func (c *Card) readProfiles() error {
 	return nil
 }
 
-// absent is how NVML answers for a profile that the card, or an older driver, lacks.
+// absent is how NVML answers for a profile that the card, or an older driver, lacks, and
+// for any profile when a user without privileges inspects the node.
 func absent(ret nvml.Return) bool {
-	return ret == nvml.ERROR_NOT_SUPPORTED || ret == nvml.ERROR_INVALID_ARGUMENT
+	return ret == nvml.ERROR_NOT_SUPPORTED || ret == nvml.ERROR_INVALID_ARGUMENT || ret == nvml.ERROR_NO_PERMISSION
 }
 
 // nominalGB is the size in a profile's name: its share of the card, in eighths rounded

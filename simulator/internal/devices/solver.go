@@ -19,6 +19,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 )
 
 // features are the gates that Kubernetes 1.36 and 1.37 have on by default. Where one
@@ -67,7 +68,7 @@ type question struct {
 
 // NewState returns the state of a node with the given slices of its own.
 func (s *Solver) NewState(node *corev1.Node, own []*resourcev1.ResourceSlice, held []Result) *State {
-	return &State{inventory: &inventory{node: node, slices: slices.Concat(own, s.network)}, held: held}
+	return &State{inventory: &inventory{node: node, slices: dra.SplitCounters(slices.Concat(own, s.network))}, held: held}
 }
 
 // Answer is the outcome of Fit.

@@ -1,0 +1,195 @@
+package nodeagent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/nodeagent/internal/checkpoint"
+	"github.com/computeclass/computeclass/nodeagent/internal/containers"
+	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
+)
+
+var errMonitored = hardware.Because(ccv1.ReasonPausingMonitors, errors.New("the GPU Operator's monitors are being paused for a MIG switch"))
+
+// converge returns nil only if the situation's assignment is in force, and may be published.
+// While claims are prepared, the recorded one is kept up whatever the situation.
+func (p *plugin) converge(ctx context.Context, s situation) error {
+	obstacle, holder := p.obstacle(s), p.holdingClaim()
+	if forgotten := p.record.Assignment != nil && p.record.Assignment.Request == ""; forgotten && holder != "" {
+		// The mode cannot have changed under a prepared claim, so it is still the request's.
+		if s.assignment == nil {
+			return obstacle
+		}
+		if err := p.update(func(r *checkpoint.State) { r.Assignment = s.assignment }); err != nil {
+			return err
+		}
+	}
+	switch {
+	case equality.Semantic.DeepEqual(p.record.Assignment, s.assignment):
+	case holder != "":
+		obstacle = hardware.Because(ccv1.ReasonCardInUse, fmt.Errorf("%s is still prepared as %s", holder, p.mode()))
+	case obstacle == nil || s.assignment == nil:
+		if err := p.reassign(ctx, s); err != nil {
+			return err
+		}
+	}
+	if obstacle != nil && holder == "" {
+		p.devices = nil
+		return obstacle
+	}
+	return cmp.Or(obstacle, p.maintain(ctx, s))
+}
+
+func (p *plugin) obstacle(s situation) error {
+	if s.assignment == nil {
+		return errNoRequest
+	}
+	if rival := s.rival(hardware.Identities(p.cards)); rival != "" {
+		return hardware.Because(ccv1.ReasonOtherPublisher, fmt.Errorf("%s hands out this node's cards; keep it off the node", rival))
+	}
+	if err := s.features.Check(s.assignment.Mode); err != nil {
+		return hardware.Because(ccv1.ReasonFeatureGateOff, err)
+	}
+	return nil
+}
+
+// holdingClaim names a claim that keeps the mode from changing. One that only watches does not.
+func (p *plugin) holdingClaim() string {
+	for _, uid := range slices.Sorted(maps.Keys(p.record.Claims)) {
+		claim := p.record.Claims[uid]
+		if claim.Phase == checkpoint.Forgotten {
+			return "the claim with UID " + uid
+		}
+		if !lo.EveryBy(claim.Devices, func(d checkpoint.Device) bool { return d.Admin }) {
+			return "claim " + nameOf(claim)
+		}
+	}
+	return ""
+}
+
+// reassign takes the cards, hands them to another request, or gives them back. The old
+// assignment stays on record until nothing of it is left, so a restart finishes the job.
+func (p *plugin) reassign(ctx context.Context, s situation) error {
+	p.devices = nil
+	if err := hardware.CheckPresent(p.cards); err != nil {
+		return err
+	}
+	old := p.record.Assignment
+	if old == nil {
+		return p.take(s.assignment)
+	}
+	if err := p.host.Clear(ctx, p.cards, old.Request == "" || old.Mode.Interval() != ccv1.IntervalDefault); err != nil {
+		return err
+	}
+	for _, uid := range p.specs.Claims() {
+		if err := p.specs.Remove(uid); err != nil {
+			return err
+		}
+	}
+	if s.assignment != nil {
+		return p.update(func(r *checkpoint.State) { r.Assignment, r.Claims = s.assignment, nil })
+	}
+	found := lo.Times(len(p.cards), func(i int) hardware.Setting {
+		card := lo.NthOrEmpty(p.record.Cards, i)
+		return hardware.Setting{MIG: card.MIG, Compute: nvml.ComputeMode(card.ComputeMode), Instances: lo.Map(card.Instances, func(p checkpoint.Placement, _ int) dra.Placement {
+			return dra.Placement(p)
+		})}
+	})
+	if s.monitored && p.host.WouldSwitch(p.cards, found) {
+		return errMonitored
+	}
+	if err := p.host.Restore(ctx, p.cards, found); err != nil {
+		return err
+	}
+	return p.update(func(r *checkpoint.State) { *r = checkpoint.State{BootID: r.BootID} })
+}
+
+// take records how the cards are set up, before anything changes that.
+func (p *plugin) take(assignment *checkpoint.Assignment) error {
+	cards := make([]checkpoint.Card, len(p.cards))
+	for i, card := range p.cards {
+		found, err := card.Setting()
+		if err != nil {
+			return fmt.Errorf("gpu-%d: %w", i, err)
+		}
+		cards[i] = checkpoint.Card{
+			UUID: card.UUID, PCIBusID: card.PCIBusID, MIG: found.MIG, ComputeMode: int32(found.Compute),
+			Instances: lo.Map(found.Instances, func(p dra.Placement, _ int) checkpoint.Placement { return checkpoint.Placement(p) }),
+		}
+	}
+	if err := hardware.CheckIdle(p.cards); err != nil {
+		return err
+	}
+	return p.update(func(r *checkpoint.State) { r.Assignment, r.Cards = assignment, cards })
+}
+
+// maintain puts the recorded mode in force, unless it was lately seen to be.
+func (p *plugin) maintain(ctx context.Context, s situation) error {
+	if p.devices != nil {
+		return nil
+	}
+	if s.monitored && p.host.WouldSwitch(p.cards, hardware.Settings(p.mode(), len(p.cards))) {
+		return errMonitored
+	}
+	cards, err := p.host.Apply(ctx, p.cards, p.mode())
+	if err != nil {
+		return err
+	}
+	if p.driver != p.host.Driver() {
+		p.setCards(cards)
+	}
+	if err := cmp.Or(p.recordCards(), p.ensureEditor(ctx), p.host.Watch(p.cards)); err != nil {
+		return err
+	}
+	if p.devices, err = dra.Devices(hardware.GPUs(p.cards), p.mode()); err != nil {
+		return err
+	}
+	// One claim's trouble is no reason to withdraw the others' devices, only to look again soon.
+	if p.settleClaims(ctx) {
+		p.appliedAt = p.clock.Now()
+	} else {
+		p.appliedAt = p.clock.Now().Add(-reapplyInterval)
+	}
+	return nil
+}
+
+// recordCards follows cards that were replaced or added while the machine was off.
+func (p *plugin) recordCards() error {
+	if slices.Equal(p.knownCards(), hardware.Identities(p.cards)) {
+		return nil
+	}
+	return p.update(func(r *checkpoint.State) {
+		r.Cards = lo.Map(p.cards, func(c *hardware.Card, i int) checkpoint.Card {
+			card := lo.NthOrEmpty(r.Cards, i)
+			card.UUID, card.PCIBusID = c.UUID, c.PCIBusID
+			return card
+		})
+	})
+}
+
+func (p *plugin) ensureEditor(ctx context.Context) (err error) {
+	if p.editor != nil {
+		return nil
+	}
+	hook := p.hook
+	if hook == "" {
+		if hook, err = p.host.FindCDIHook(); err != nil {
+			return err
+		}
+	}
+	editor, err := containers.NewEditor(ctx, p.host, hook)
+	if err == nil {
+		p.editor = editor
+	}
+	return err
+}

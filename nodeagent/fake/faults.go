@@ -1,0 +1,92 @@
+package fake
+
+import (
+	"math"
+	"slices"
+)
+
+// Reset says what can reset an Ampere card.
+type Reset int
+
+// On bare metal the driver does it by itself. Virtual machines vary.
+const (
+	ResetByDriver Reset = iota
+	ResetByCommand
+	ResetByReboot
+)
+
+// Quirks are how a machine differs from the simplest one.
+type Quirks struct {
+	Reset Reset
+	// Monitored has a monitor, such as DCGM, hold every card open.
+	Monitored bool
+	// OldDriver has no recovery actions, and no MPS for several users.
+	OldDriver bool
+	// BrokenMPS keeps MPS daemons from starting.
+	BrokenMPS bool
+}
+
+// SetQuirks replaces the machine's.
+func (m *Machine) SetQuirks(quirks Quirks) { m.change(func() { m.Quirks = quirks }) }
+
+// CopyDriver puts a driver's files in a folder of the machine, as an installer does before it loads them.
+func (m *Machine) CopyDriver(root string) {
+	m.change(func() {
+		m.DriverRoot = root
+		m.writeDriverFiles()
+	})
+}
+
+// InstallDriver copies a driver and loads it. In place of one that is loaded, it loses what a reboot does.
+func (m *Machine) InstallDriver(root string) {
+	m.CopyDriver(root)
+	m.change(m.load)
+}
+
+// Reboot ends every process and instance. An Ampere card takes its pending MIG mode, and later ones leave MIG mode.
+func (m *Machine) Reboot() {
+	m.change(func() {
+		m.Boot++
+		m.writeHostFiles()
+		m.load()
+	})
+}
+
+func (m *Machine) load() {
+	m.Load, m.UVM, m.Processes, m.Daemons, m.XIDs = m.next(), false, nil, map[string]*MPSDaemon{}, nil
+	for _, c := range m.Cards {
+		m.removeCapabilities(c, nil)
+		mig := c.PendingMIG && m.ampere()
+		*c = cardState{UUID: c.UUID, Bus: c.Bus, Minor: c.Minor, MIG: mig, PendingMIG: mig, Lost: c.Lost, Unlisted: c.Lost}
+	}
+	m.writeDevices()
+}
+
+// SetLost has a card fall off the bus, or come back.
+func (m *Machine) SetLost(index int, lost bool) {
+	m.change(func() { m.Cards[index].Lost, m.Cards[index].Unlisted = lost, false })
+}
+
+// SetNeedsReset sets whether the driver asks for a card to be reset.
+func (m *Machine) SetNeedsReset(index int, needed bool) {
+	m.change(func() { m.Cards[index].NeedsReset = needed })
+}
+
+// XID reports an error on the card or MIG instance with the given UUID.
+func (m *Machine) XID(uuid string, code uint64) {
+	m.change(func() {
+		index, instance := m.find(uuid)
+		x := xid{Card: index, Instance: math.MaxUint32, Code: code}
+		if instance != nil {
+			x.Instance = instance.ID
+		}
+		m.XIDs = append(m.XIDs, x)
+	})
+}
+
+// KillMPS ends every MPS daemon, with its servers and their clients.
+func (m *Machine) KillMPS() {
+	m.change(func() {
+		m.Daemons, m.Processes = map[string]*MPSDaemon{}, slices.DeleteFunc(m.Processes, func(p Process) bool { return p.Server != 0 })
+	})
+}

@@ -1,0 +1,120 @@
+package hardware
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/samber/lo"
+	"k8s.io/klog/v2"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// ErrHeld is among the causes when a card will not switch while a program, such as a monitor, has it open.
+var ErrHeld = errors.New("a program has the card open")
+
+// WouldSwitch reports whether the settings make a card enter or leave MIG mode now.
+func (h *Host) WouldSwitch(cards []*Card, settings []Setting) bool {
+	return slices.ContainsFunc(lo.Range(len(cards)), func(i int) bool {
+		return !cards[i].Lost && cards[i].MIG != settings[i].MIG && !h.awaitsReboot(cards[i], settings[i])
+	})
+}
+
+func (h *Host) awaitsReboot(card *Card, setting Setting) bool {
+	return h.resetTried[card.UUID] && card.MIG != setting.MIG && card.PendingMIG == setting.MIG
+}
+
+// setModes sets the MIG and compute modes. It returns the cards anew after a switch,
+// which changes their profiles and may change their minors.
+func (h *Host) setModes(ctx context.Context, cards []*Card, settings []Setting) ([]*Card, error) {
+	// A card in MIG mode does not take a compute mode, so that is set on both sides of a switch.
+	setCompute := func(i int, card *Card) error {
+		if card.MIG {
+			return nil
+		}
+		return card.setCompute(settings[i].Compute)
+	}
+	if err := each(cards, setCompute); err != nil {
+		return nil, err
+	}
+	// A pending switch that is not wanted would take effect at the next reboot.
+	todo := lo.Filter(lo.Range(len(cards)), func(i int, _ int) bool {
+		card, setting := cards[i], settings[i]
+		return !card.Lost && (card.MIG != setting.MIG || card.PendingMIG != setting.MIG) && !h.awaitsReboot(card, setting)
+	})
+	if len(todo) > 0 {
+		if err := h.switchCards(ctx, cards, settings, todo); err != nil {
+			return nil, err
+		}
+		found, err := h.Discover(Identities(cards))
+		if err != nil {
+			return nil, err
+		}
+		cards = found[:len(cards)]
+	}
+	return cards, each(cards, func(i int, card *Card) error {
+		if card.MIG != settings[i].MIG {
+			return Because(ccv1.ReasonRebootRequired, fmt.Errorf("MIG goes %s at the next reboot, since the card cannot be reset", onOff(settings[i].MIG)))
+		}
+		delete(h.resetTried, card.UUID)
+		return setCompute(i, card)
+	})
+}
+
+// switchCards asks every card before it resets any, so that one reboot serves them all.
+func (h *Host) switchCards(ctx context.Context, cards []*Card, settings []Setting, todo []int) error {
+	// Our own watch would keep an Ampere card from resetting.
+	driver := h.driver
+	driver.unwatch()
+	var stuck []string
+	err := each(cards, func(i int, card *Card) error {
+		if !slices.Contains(todo, i) {
+			return nil
+		}
+		needsReset, err := card.switchMIG(settings[i].MIG)
+		if needsReset {
+			stuck = append(stuck, card.UUID)
+		}
+		return err
+	})
+	h.Close()
+	if err != nil {
+		return err
+	}
+	for _, uuid := range stuck {
+		// Many virtual machines may not reset their cards. The mode will show whether this one has.
+		if _, err := driver.run(ctx, smiTimeout, Command{Path: "nvidia-smi", Args: []string{"--gpu-reset", "-i", uuid}}); err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot reset a card", "uuid", uuid)
+		}
+		h.resetTried = lo.Assign(h.resetTried, map[string]bool{uuid: true})
+	}
+	return nil
+}
+
+func (c *Card) switchMIG(on bool) (needsReset bool, err error) {
+	if c.MIG && !on {
+		if err := c.arrange(nil); err != nil {
+			return false, err
+		}
+	}
+	activation, ret := c.device.SetMigMode(lo.Ternary(on, nvml.DEVICE_MIG_ENABLE, nvml.DEVICE_MIG_DISABLE))
+	switch ret = lo.CoalesceOrEmpty(ret, activation); ret {
+	case nvml.ERROR_RESET_REQUIRED:
+		return true, nil
+	case nvml.ERROR_IN_USE:
+		return false, Because(ccv1.ReasonCardInUse, fmt.Errorf("switching MIG %s: %w", onOff(on), ErrHeld))
+	case nvml.ERROR_NOT_SUPPORTED:
+		return false, Because(ccv1.ReasonInvalidMode, fmt.Errorf("the %s has no MIG", c.ProductName))
+	case nvml.SUCCESS:
+		var current int
+		if current, _, ret = c.device.GetMigMode(); ret == nvml.SUCCESS {
+			return (current == nvml.DEVICE_MIG_ENABLE) != on, nil
+		}
+	}
+	return false, check(ret, "switching MIG "+onOff(on))
+}
+
+func onOff(on bool) string { return lo.Ternary(on, "on", "off") }

@@ -1,0 +1,10 @@
+//go:build !linux
+
+package hardware
+
+import (
+	"errors"
+	"os/exec"
+)
+
+func (Real) run(*exec.Cmd, *Daemon) error { return errors.New("real cards need Linux") }
