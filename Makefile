@@ -10,6 +10,9 @@ TESTFLAGS ?=
 # A cluster-autoscaler binary makes it the decider in demo, sandbox and e2e.
 override CLUSTER_AUTOSCALER := $(abspath $(CLUSTER_AUTOSCALER))
 export CLUSTER_AUTOSCALER
+# A folder with ready binaries of another Kubernetes, and more flags for them, such as --feature-gates.
+override KUBERNETES_BIN := $(abspath $(KUBERNETES_BIN))
+export KUBERNETES_BIN KUBERNETES_FLAGS
 
 # go-nvml binds functions that NVIDIA's header marks as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
@@ -32,7 +35,7 @@ sandbox: sandbox-programs ## Keep that cluster up for your own kubectl, until Ct
 	@exec bin/sandbox up
 
 .PHONY: test
-test: first-build-notice unit e2e ## Run all tests
+test: first-build-notice unit e2e e2e-oldest ## Run all tests
 
 .PHONY: unit
 unit: ## Run the tests that need no control plane
@@ -43,9 +46,13 @@ e2e: sandbox-programs ## Run the tests in the sandbox
 	@test -n "$$CLUSTER_AUTOSCALER" || echo "SKIP: the TestAutoscaler tests, which need CLUSTER_AUTOSCALER=<path to a binary>"
 	cd e2e && go test -count=1 -timeout=45m $(TESTFLAGS) ./...
 
+.PHONY: e2e-oldest
+e2e-oldest: sandbox-programs ## Run the tests that depend on feature gates, with the control plane acting as 1.34
+	cd e2e && KUBERNETES_FLAGS=--emulated-version=1.34 go test -count=1 -run='FeatureGate|TestAgent' $(TESTFLAGS) ./suite
+
 .PHONY: bench
 bench: ## Run the benchmarks
-	go test -run='^$$' -bench=. -benchmem ./simulator/...
+	go test -run='^$$' -bench=. -benchmem ./simulator/... ./nodeagent
 
 .PHONY: generate
 generate: $(BIN)/controller-gen $(BIN)/buf ## Write the CRDs, the deep-copy code and the gRPC code

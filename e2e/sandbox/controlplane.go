@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -17,6 +18,19 @@ import (
 )
 
 const loopback = "127.0.0.1"
+
+// Kubernetes picks another control plane than the one that is built here.
+type Kubernetes struct {
+	// Dir holds ready binaries of kube-apiserver, kube-scheduler and kube-controller-manager.
+	Dir string
+	// Flags go to all three, such as --feature-gates.
+	Flags []string
+}
+
+// KubernetesFromEnvironment reads KUBERNETES_BIN and KUBERNETES_FLAGS.
+func KubernetesFromEnvironment() Kubernetes {
+	return Kubernetes{Dir: os.Getenv("KUBERNETES_BIN"), Flags: strings.Fields(os.Getenv("KUBERNETES_FLAGS"))}
+}
 
 func (s *Sandbox) path(name string) string { return filepath.Join(s.dir, name) }
 
@@ -50,7 +64,13 @@ func (s *Sandbox) writeKubeconfig(path, token string) error {
 }
 
 func (s *Sandbox) startComponent(name string, args ...string) error {
-	p, err := s.start(name, s.program("controlplane"), append([]string{name}, args...)...)
+	program, ours := s.program("controlplane"), []string{name}
+	if name != "etcd" {
+		if args = append(args, s.kubernetes.Flags...); s.kubernetes.Dir != "" {
+			program, ours = filepath.Join(s.kubernetes.Dir, name), nil
+		}
+	}
+	p, err := s.start(name, program, append(ours, args...)...)
 	if err == nil {
 		s.controlPlane = append(s.controlPlane, p)
 	}

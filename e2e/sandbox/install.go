@@ -23,7 +23,7 @@ import (
 // Namespace is where the product's accounts and lease are.
 const Namespace = "computeclass-system"
 
-// install applies the CRDs and deploy/, and writes a kubeconfig for each account.
+// install applies the CRDs and deploy/, and writes the controller's kubeconfig.
 func (s *Sandbox) install(ctx context.Context) error {
 	definitions, err := crds.All()
 	if err != nil {
@@ -45,7 +45,7 @@ func (s *Sandbox) install(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, file := range []string{"rbac.yaml", "agent-rbac.yaml", "autoscaler-rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
+	for _, file := range []string{"slice-policy.yaml", "rbac.yaml", "agent-rbac.yaml", "autoscaler-rbac.yaml", "deviceclass.yaml", "webhook.yaml"} {
 		objects, err := DecodeFile(filepath.Join(s.root, "deploy", file))
 		if err == nil {
 			err = s.Create(ctx, objects)
@@ -54,20 +54,20 @@ func (s *Sandbox) install(ctx context.Context) error {
 			return fmt.Errorf("deploy/%s: %w", file, err)
 		}
 	}
-	return errors.Join(s.writeAccount(ctx, "controller"), s.writeAccount(ctx, "agent"))
-}
-
-func (s *Sandbox) writeAccount(ctx context.Context, program string) error {
-	token, err := s.token(ctx, "computeclass-"+program)
+	token, err := s.token(ctx, "computeclass-controller")
 	if err != nil {
 		return err
 	}
-	return s.writeKubeconfig(s.path(program+".kubeconfig"), token)
+	return s.writeKubeconfig(s.path("controller.kubeconfig"), token)
 }
 
 func (s *Sandbox) token(ctx context.Context, account string) (string, error) {
+	return s.boundToken(ctx, account, nil)
+}
+
+func (s *Sandbox) boundToken(ctx context.Context, account string, to *authenticationv1.BoundObjectReference) (string, error) {
 	const year = 365 * 24 * 60 * 60
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(year))}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(year)), BoundObjectRef: to}}
 	err := s.Client.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: account}}, request)
 	return request.Status.Token, err
 }

@@ -24,8 +24,8 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
-// AnnotationDevices lists what CDI gave a running pod's containers, as space-separated
-// "container:VARIABLE=value" entries.
+// AnnotationDevices lists the cards and instances that CDI opened to a running pod's
+// containers, as space-separated "container=UUID" entries.
 const AnnotationDevices = "sandbox.computeclass.dev/devices"
 
 // kubelet stands in for every machine's. It prepares claims as the real one does, and
@@ -91,11 +91,11 @@ func (k *kubelet) run(ctx context.Context, m *machine, pod *corev1.Pod) error {
 	}
 	var seen []string
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		env, err := m.inject(cdiIDs(c, prepared))
+		uuids, err := m.inject(cdiIDs(c, prepared))
 		if err != nil {
 			return fmt.Errorf("container %s: %w", c.Name, err)
 		}
-		seen = append(seen, lo.Map(env, func(variable string, _ int) string { return c.Name + ":" + variable })...)
+		seen = append(seen, lo.Map(uuids, func(uuid string, _ int) string { return c.Name + "=" + uuid })...)
 	}
 	before := pod.DeepCopy()
 	if len(seen) > 0 {

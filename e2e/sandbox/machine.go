@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/nodeagent/fake"
 )
 
 // machine is a pretended one: a Node with a heartbeat, and a real agent on fake cards.
@@ -32,20 +34,21 @@ type machine struct {
 	life    context.Context //nolint:containedctx // It is the machine's lifetime.
 	cancel  context.CancelFunc
 	stopped chan struct{}
-	// swap takes other cards, on which the agent starts again.
-	swap chan string
+	// cards is nil on a machine that has none.
+	cards *fake.Machine
+
+	mu sync.Mutex
+	// agent is nil while none runs.
+	agent *process
 }
 
 func newMachine(s *Sandbox, number int, request *ccv1.NodeRequest, settings settings) *machine {
 	m := &machine{
-		sandbox: s, settings: settings, order: request.Spec.DeepCopy(), stopped: make(chan struct{}), swap: make(chan string, 1),
+		sandbox: s, settings: settings, order: request.Spec.DeepCopy(), stopped: make(chan struct{}),
 		name: fmt.Sprintf("%s-%.5s", request.Spec.Pool, request.UID), dir: s.path(strconv.Itoa(number)),
 	}
 	if zones := m.order.Zones; len(zones) > 0 {
 		m.zone = string(zones[number%len(zones)])
-	}
-	if a := m.order.Machine.Accelerator; a != nil && m.gpus == "" {
-		m.gpus = fmt.Sprintf("%s:%d", a.Type, a.Count)
 	}
 	m.life, m.cancel = context.WithCancel(s.life)
 	return m
@@ -70,31 +73,19 @@ func (m *machine) serve(ctx context.Context) error {
 	case <-time.After(m.bootDelay):
 	}
 	node := m.node()
-	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.sandbox.Client.Create(ctx, node)); err != nil {
+	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), m.sandbox.Client.Create(ctx, node)); err != nil {
 		return err
 	}
-	var agent *process
-	defer func() {
-		if agent != nil {
-			agent.stop(syscall.SIGTERM)
-		}
-	}()
-	startAgent, heartbeat := lo.Ternary(m.gpus == "", nil, time.After(m.agentDelay)), time.Tick(10*time.Second)
+	defer m.stopAgent(syscall.SIGTERM)
+	startAgent, heartbeat := lo.Ternary(m.cards == nil, nil, time.After(m.agentDelay)), time.Tick(10*time.Second)
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-heartbeat:
 			m.renewLease(ctx, node)
-		case m.gpus = <-m.swap:
-			if agent != nil {
-				agent.stop(syscall.SIGTERM)
-			}
-			startAgent = time.After(0)
 		case <-startAgent:
-			var err error
-			if agent, err = m.sandbox.start("agent-"+m.name, m.sandbox.program("computeclass-agent"), "--kubeconfig="+m.sandbox.path("agent.kubeconfig"),
-				"--node-name="+m.name, "--kubelet-dir="+m.dir, "--cdi-dir="+m.cdiDir(), "--fake-gpus="+m.gpus); err != nil {
+			if err := m.startAgent(ctx); err != nil {
 				return err
 			}
 		}

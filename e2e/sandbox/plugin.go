@@ -24,8 +24,16 @@ func dial(socket string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 }
 
-// callAgent finds the agent as the kubelet does, through its registration socket, and calls it.
+// callAgent calls the agent's DRA service.
 func (m *machine) callAgent(ctx context.Context, call func(context.Context, drapb.DRAPluginClient) (failure string, err error)) error {
+	return m.connect(ctx, drapb.DRAPluginService, func(ctx context.Context, plugin *grpc.ClientConn) error {
+		failure, err := call(ctx, drapb.NewDRAPluginClient(plugin))
+		return lo.Ternary(failure != "", errors.New(failure), err)
+	})
+}
+
+// connect finds one of the agent's services as the kubelet does, through its registration socket.
+func (m *machine) connect(ctx context.Context, service string, use func(context.Context, *grpc.ClientConn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 45*time.Second)
 	defer cancel()
 	sockets, _ := filepath.Glob(filepath.Join(m.registryDir(), "*.sock"))
@@ -41,7 +49,7 @@ func (m *machine) callAgent(ctx context.Context, call func(context.Context, drap
 	if err != nil {
 		return err
 	}
-	if info.GetType() != registerpb.DRAPlugin || info.GetName() != ccv1.DriverName || !slices.Contains(info.GetSupportedVersions(), drapb.DRAPluginService) {
+	if info.GetType() != registerpb.DRAPlugin || info.GetName() != ccv1.DriverName || !slices.Contains(info.GetSupportedVersions(), service) {
 		return fmt.Errorf("the plugin registered as %v", info)
 	}
 	plugin, err := dial(info.GetEndpoint())
@@ -49,8 +57,7 @@ func (m *machine) callAgent(ctx context.Context, call func(context.Context, drap
 		return err
 	}
 	defer plugin.Close()
-	failure, err := call(ctx, drapb.NewDRAPluginClient(plugin))
-	return lo.Ternary(failure != "", errors.New(failure), err)
+	return use(ctx, plugin)
 }
 
 func reference(claim *resourcev1.ResourceClaim) []*drapb.Claim {
@@ -77,7 +84,7 @@ func (m *machine) unprepare(ctx context.Context, claim *resourcev1.ResourceClaim
 }
 
 // inject resolves CDI devices with the library that container runtimes use, and
-// returns the environment that the container would get.
+// returns the UUIDs of the devices that the container could compute on.
 func (m *machine) inject(ids []string) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
@@ -88,5 +95,5 @@ func (m *machine) inject(ids []string) ([]string, error) {
 	}
 	container := &oci.Spec{Process: &oci.Process{}}
 	_, err = cache.InjectDevices(container, ids...)
-	return container.Process.Env, err
+	return m.cards.Visible(container), err
 }

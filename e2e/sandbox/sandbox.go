@@ -23,6 +23,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/kube"
 )
 
@@ -34,6 +35,7 @@ type Options struct {
 	LogDir string
 	// ClusterAutoscaler is the path of a binary that is to be the decider, if any.
 	ClusterAutoscaler string
+	Kubernetes        Kubernetes
 }
 
 // Sandbox is a running cluster. A process can have one.
@@ -46,12 +48,15 @@ type Sandbox struct {
 	Informers         cache.Informers
 	Cloud             *Cloud
 	KubernetesVersion string
-	LogDir            string
-	Feed              *Feed
+	// Features is what the API server keeps of a ResourceSlice.
+	Features dra.Features
+	LogDir   string
+	Feed     *Feed
 	// Autoscaler is nil under the built-in decider.
 	Autoscaler *Autoscaler
 
 	root, dir      string
+	kubernetes     Kubernetes
 	controllerArgs []string
 	webhookPort    int
 	controlPlane   []*process
@@ -66,7 +71,7 @@ type Sandbox struct {
 
 // Start returns once pods can be created. If it fails, nothing is left running.
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
-	s := &Sandbox{}
+	s := &Sandbox{kubernetes: options.Kubernetes}
 	if options.ClusterAutoscaler != "" {
 		if _, err := exec.LookPath(options.ClusterAutoscaler); err != nil {
 			return nil, fmt.Errorf("cluster-autoscaler: %w", err)
@@ -95,6 +100,9 @@ func (s *Sandbox) boot(ctx context.Context, options Options) error {
 		s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme})
 	}
 	if err != nil {
+		return err
+	}
+	if s.Features, err = kube.ProbeFeatures(ctx, s.Client, "none"); err != nil {
 		return err
 	}
 	if err := s.install(ctx); err != nil {

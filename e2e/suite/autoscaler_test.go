@@ -151,7 +151,7 @@ func TestAutoscalerFollowsAnEditedClass(t *testing.T) {
 func TestAutoscalerIsNotMisledByAFailedGPU(t *testing.T) {
 	w := autoscalerWorld(t).apply(Pool("p", "nvidia-l4:2"), Class(), Pods("small", 1, Needs("cpu: 1")))
 	broken := w.expectRunning(1)[0].Spec.NodeName
-	box.Cloud.SetGPUs(broken, "nvidia-l4:1")
+	box.Cloud.Cards(broken).SetLost(1, true)
 	eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, []int{1}, lo.Map(list(c, &resourcev1.ResourceSliceList{}).Items, func(s resourcev1.ResourceSlice, _ int) int { return len(s.Spec.Devices) }))
 	})

@@ -25,8 +25,7 @@ var spotThenOnDemand = Join(
 // devices returns the UUIDs that CDI gave a container.
 func devices(pod corev1.Pod, container string) []string {
 	return lo.FilterMap(strings.Fields(pod.Annotations[sandbox.AnnotationDevices]), func(entry string, _ int) (string, bool) {
-		_, uuid, _ := strings.Cut(entry, "=")
-		return uuid, strings.HasPrefix(entry, container+":COMPUTECLASS_")
+		return strings.CutPrefix(entry, container+"=")
 	})
 }
 

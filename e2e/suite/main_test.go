@@ -21,7 +21,9 @@ var box *sandbox.Sandbox
 func TestMain(m *testing.M) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
-	box, err = sandbox.Start(ctx, sandbox.Options{Root: root, LogDir: filepath.Join(root, "bin", "logs", "e2e"), ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER")})
+	box, err = sandbox.Start(ctx, sandbox.Options{
+		Root: root, LogDir: filepath.Join(root, "bin", "logs", "e2e"), ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment(),
+	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "The sandbox did not start; make e2e builds what it needs:", err)
 		os.Exit(1)

@@ -38,6 +38,8 @@ type world struct {
 	asksBefore int
 	// cloud holds the pretend cloud's settings by pool, for pools yet to be applied.
 	cloud map[string]map[string]string
+	// anyGates keeps the test from being skipped where a class's mode needs a feature gate that is off.
+	anyGates bool
 }
 
 func newWorld(t *testing.T) *world {
@@ -60,6 +62,9 @@ func (w *world) apply(documents ...string) *world {
 	objects, err := sandbox.Decode([]byte(fixture.Join(documents...)))
 	require.NoError(w.t, err)
 	for _, object := range objects {
+		if object.GetKind() == "ComputeClass" && !w.anyGates {
+			w.skipWithoutGates(object)
+		}
 		if object.GetKind() == "ComputePool" {
 			object.SetAnnotations(lo.Assign(map[string]string{sandbox.AnnotationBootDelay: "0s"}, w.cloud[object.GetName()]))
 		}
@@ -67,6 +72,16 @@ func (w *world) apply(documents ...string) *world {
 		w.objects = append(w.objects, object)
 	}
 	return w
+}
+
+func (w *world) skipWithoutGates(object *unstructured.Unstructured) {
+	class := &ccv1.ComputeClass{}
+	require.NoError(w.t, box.Client.Scheme().Convert(object, class, nil))
+	for _, priority := range class.Spec.Priorities {
+		if err := box.Features.Check(priority.Mode); err != nil {
+			w.t.Skip(err)
+		}
+	}
 }
 
 func eventually(t *testing.T, check func(*assert.CollectT)) {

@@ -32,7 +32,7 @@ func run(name string, command func(*sandbox.Sandbox) error) error {
 	defer stop()
 	fmt.Println("Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and computeclass-controller...")
 	began, logs := time.Now(), filepath.Join("bin", "logs", name)
-	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs, ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER")})
+	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs, ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment()})
 	if err != nil {
 		return err
 	}

@@ -103,13 +103,11 @@ func (t *timeline) history() []entry {
 
 func podEntries(pod *corev1.Pod, _ bool) []entry {
 	if pod.Status.Phase == corev1.PodRunning {
-		// "server:COMPUTECLASS_GPU_0=uuid" names the device gpu-0.
-		devices := lo.FilterMap(strings.Fields(pod.Annotations[sandbox.AnnotationDevices]), func(seen string, _ int) (string, bool) {
-			_, variable, ok := strings.Cut(seen, ":COMPUTECLASS_")
-			name, uuid, _ := strings.Cut(variable, "=")
-			return fmt.Sprintf("%s (%.12s)", strings.ToLower(strings.ReplaceAll(name, "_", "-")), uuid), ok
+		devices := lo.Map(strings.Fields(pod.Annotations[sandbox.AnnotationDevices]), func(seen string, _ int) string {
+			_, uuid, _ := strings.Cut(seen, "=")
+			return fmt.Sprintf(" (%.12s)", uuid)
 		})
-		return []entry{{kind: running, subject: pod.Name, detail: strings.Join(append([]string{"on " + pod.Spec.NodeName}, lo.Uniq(devices)...), ", ")}}
+		return []entry{{kind: running, subject: pod.Name, detail: "on " + pod.Spec.NodeName + strings.Join(lo.Uniq(devices), "")}}
 	}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {
 		return []entry{{kind: pending, subject: pod.Name, detail: "no node for class " + lo.CoalesceOrEmpty(pod.Spec.NodeSelector[ccv1.LabelClass], "(none)")}}
