@@ -1,28 +1,130 @@
-// Package backend is the small interface between the controller and machines.
+// Package backend is the small interface between the controller and machines. A backend
+// only reports and obeys: package fleet decides, and package backendtest checks the two together.
 package backend
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
-// Backend gets and gives back machines. The controller may be killed at any moment,
-// so both methods are called again and again for one request, and must act only once.
+// Backend drives groups of machines. Calls for one pool never overlap; those for
+// different pools do. An error that is a *Refusal will not go away by being retried.
 type Backend interface {
-	// Launch asks for an admitted request's machine. It returns the machine's provider
-	// ID, or "" while there is none yet. A *Refusal says that none will come; any
-	// other error is retried until the request's deadline.
-	Launch(ctx context.Context, request *ccv1.NodeRequest) (providerID string, err error)
+	// Observe reads a group, and changes nothing.
+	Observe(ctx context.Context, group Group) (*State, error)
 
-	// Release gives back whatever a drained request has, and reports whether that is
-	// done. It returns the provider ID of a machine that came too late for Launch to
-	// report, so that its Node is not left behind.
-	Release(ctx context.Context, request *ccv1.NodeRequest) (providerID string, gone bool, err error)
+	// Resize moves a group toward a change. It may stop part of the way, and is called
+	// again until Observe shows the result, so doing it twice must be as doing it once.
+	// Whatever else has happened since Observe, it must cost no machine in Keep its life.
+	Resize(ctx context.Context, group Group, change Change) error
 }
+
+// Group is the machines that one pool has from one backend.
+type Group struct {
+	Pool string
+	// Spec is what the pool declares. For a group that it no longer names, only Backend is set.
+	Spec ccv1.ComputePoolSpec
+	// Requests are the admitted ones, oldest first. They must not be changed.
+	Requests []*ccv1.NodeRequest
+}
+
+// State is a group at one moment.
+type State struct {
+	// ID is the same however the group is named. It is empty if there is no group in a
+	// cloud, which others could own or resize.
+	ID string
+	// Size is how many machines the group is meant to have. Leaving ones do not count.
+	Size     int
+	Machines []Machine
+	// Full is the refusal for a size above Discovered.MaxNodes.
+	Full *Refusal
+	// Failure is the latest launch that failed, if the group is short of its size.
+	Failure *Failure
+	// Replacing is true while the cloud swaps the machines for new ones, as in an upgrade.
+	Replacing bool
+
+	Discovered ccv1.Discovered
+	// Problem says why the group must not grow. Its machines can still be released.
+	Problem string
+	// Rival says what else resizes the group.
+	Rival string
+}
+
+// Machine is a member of a group.
+type Machine struct {
+	// Name is the backend's own.
+	Name string
+	// ProviderID is as in ccv1.ProviderIDOf. A Starting machine may have none yet.
+	ProviderID string
+	// Starting machines are not bound to requests yet, and Leaving ones never again.
+	Starting, Leaving bool
+	// Refusal says that the machine will never work.
+	Refusal *Refusal
+	// For is the request that the machine was made for, if the backend makes them one by one.
+	For types.UID
+}
+
+// Contains reports whether one of the machines has a name.
+func Contains(machines []Machine, name string) bool {
+	return lo.SomeBy(machines, func(m Machine) bool { return m.Name == name })
+}
+
+// Failure is a launch that failed.
+type Failure struct {
+	*Refusal
+	// Began is when it was attempted. It says nothing of requests admitted later.
+	Began time.Time
+}
+
+// Change is what a group should become.
+type Change struct {
+	// Size is absolute, and counts neither Remove nor machines that are leaving.
+	Size int
+	// Keep and Remove are the observed machines that were not leaving.
+	Keep, Remove []Machine
+}
+
+// ErrNoGroup says that the group does not exist, or not where the backend looks.
+var ErrNoGroup = errors.New("not found")
 
 // Refusal is a backend's no. Its reason is Stockout, QuotaExceeded or ConfigurationError.
 type Refusal ccv1.Refusal //nolint:errname // The API's word for it.
 
-func (r *Refusal) Error() string { return fmt.Sprintf("%s: %s", r.Reason, r.Message) }
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse returns a refusal whose message the API will accept.
+func Refuse(reason ccv1.Reason, message string) *Refusal {
+	const most = 4096
+	return &Refusal{Reason: reason, Message: lo.Ellipsis(message, most)}
+}
+
+// Misconfigured returns a ConfigurationError.
+func Misconfigured(cause error) *Refusal { return Refuse(ccv1.ReasonConfigurationError, cause.Error()) }
+
+// AtMaximum is State.Full for a group with a configured maximum.
+func AtMaximum(group string, most int32) *Refusal {
+	return Refuse(ccv1.ReasonQuotaExceeded, fmt.Sprintf("%s has a maximum size of %d", group, most))
+}
+
+// Set holds a backend of each kind.
+type Set struct{ AWS, ClusterAPI, Static, External Backend }
+
+// For returns the backend that a spec names.
+func (s Set) For(spec ccv1.Backend) Backend {
+	switch {
+	case spec.AWS != nil:
+		return s.AWS
+	case spec.ClusterAPI != nil:
+		return s.ClusterAPI
+	case spec.Static != nil:
+		return s.Static
+	}
+	return s.External
+}

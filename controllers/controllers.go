@@ -2,6 +2,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,10 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/aws"
+	"github.com/computeclass/computeclass/backend/clusterapi"
 	"github.com/computeclass/computeclass/backend/external"
+	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/internal/cluster"
 )
 
@@ -32,6 +36,8 @@ type Options struct {
 	// Cooldown is how long a pool rests after a first failure. It doubles with each
 	// further one, up to MaxCooldown.
 	Cooldown, MaxCooldown time.Duration
+	// ClusterAPI is Cluster API's management cluster. Nil is the controller's own.
+	ClusterAPI *rest.Config
 }
 
 // env is what every reconciler has.
@@ -64,25 +70,21 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 		}
 	}
 	e := &env{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock.RealClock{}, events: mgr.GetEventRecorder("computeclass")}
+	management, err := clusterapi.New(cmp.Or(options.ClusterAPI, config), e.clock)
+	if err != nil {
+		return nil, fmt.Errorf("making a client for Cluster API's management cluster: %w", err)
+	}
+	backends := backend.Set{AWS: aws.New(e.live, clock.RealClock{}), ClusterAPI: management, Static: static.Backend{Client: e.client}, External: external.Backend{}}
 	mgr.GetWebhookServer().Register(webhookPath, &webhook.Admission{Handler: podWebhook{e}})
 	return mgr, errors.Join(
 		classReconciler{e}.register(mgr),
 		poolReconciler{e}.register(mgr),
+		newFleetReconciler(e, backends).register(mgr),
 		requestReconciler{e}.register(mgr),
 		claimTemplateReconciler{e}.register(mgr),
 		(&decider{env: e}).register(mgr),
 	)
 }
-
-// backendOf returns nil for a backend that is not supported.
-func backendOf(spec ccv1.Backend) backend.Backend {
-	if spec.External != nil {
-		return external.Backend{}
-	}
-	return nil
-}
-
-const unsupportedBackend = "the backend is not supported; valid choices: external"
 
 // The cache's indexes.
 const (
@@ -98,7 +100,7 @@ type index struct {
 }
 
 var indexes = []index{
-	indexOf(&corev1.Node{}, byProviderID, func(n *corev1.Node) string { return n.Spec.ProviderID }),
+	indexOf(&corev1.Node{}, byProviderID, ccv1.ProviderIDOf),
 	indexOf(&ccv1.NodeRequest{}, byProviderID, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }),
 	indexOf(&ccv1.NodeRequest{}, byNode, func(r *ccv1.NodeRequest) string { return r.Status.NodeName }),
 	indexOf(&ccv1.NodeRequest{}, byPool, func(r *ccv1.NodeRequest) string { return string(r.Spec.Pool) }),

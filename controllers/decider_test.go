@@ -97,7 +97,7 @@ func TestClassStatus(t *testing.T) {
 	assert.EqualValues(t, 1, status.Nodes)
 	assert.Equal(t, metav1.ConditionTrue, ready(status.Conditions).Status)
 	assert.Contains(t, meta.FindStatusCondition(status.Conditions, ccv1.ConditionValid).Message, `priority none: no pool matches: there is no pool "nxet" (did you mean "next"?)`)
-	assert.Equal(t, unsupportedBackend, ready(r.pool("aws").Status.Conditions).Message)
+	assert.Equal(t, "access denied", ready(r.pool("aws").Status.Conditions).Message)
 }
 
 func TestHeartbeatsCauseNoPlan(t *testing.T) {

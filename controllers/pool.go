@@ -3,13 +3,18 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
@@ -17,7 +22,7 @@ import (
 	"github.com/computeclass/computeclass/simulator"
 )
 
-// poolReconciler reports each pool's state, and holds a deleted pool until its nodes are gone.
+// poolReconciler reports each pool's state, and holds a deleted pool until its machines are gone.
 type poolReconciler struct{ *env }
 
 func (r poolReconciler) register(mgr ctrl.Manager) error {
@@ -31,6 +36,9 @@ func (r poolReconciler) register(mgr ctrl.Manager) error {
 			requests, err := r.requestsBy(ctx, byNode, card.Spec.NodeName)
 			return lo.Map(requests, poolOf), err
 		})).
+		Watches(&appsv1.DaemonSet{}, enqueue(func(ctx context.Context, set *appsv1.DaemonSet) ([]string, error) {
+			return r.poolsWhere(ctx, func(*ccv1.ComputePool) bool { return isDriver(set) })
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(r)
 }
 
@@ -46,7 +54,7 @@ func (r poolReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.R
 	before := pool.DeepCopy()
 	if pool.DeletionTimestamp == nil {
 		controllerutil.AddFinalizer(pool, ccv1.FinalizerRelease)
-	} else if len(requests) == 0 {
+	} else if len(requests)+len(pool.Status.Groups) == 0 {
 		controllerutil.RemoveFinalizer(pool, ccv1.FinalizerRelease)
 		return r.result(time.Time{}, r.patch(ctx, before, pool))
 	}
@@ -60,12 +68,28 @@ func (r poolReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.R
 	}
 
 	before = pool.DeepCopy()
-	if err := r.observe(ctx, pool, requests); err != nil {
+	wake, err := r.setStatus(ctx, pool, requests)
+	if err != nil {
 		return ctrl.Result{}, err
 	}
-	pool.Status.Nodes, pool.Status.Decider = int32(len(requests)), r.Decider
-	wake := r.setReady(pool)
 	return r.result(wake, r.patchStatus(ctx, before, pool))
+}
+
+// setStatus returns when the status will change by itself.
+func (r poolReconciler) setStatus(ctx context.Context, pool *ccv1.ComputePool, requests []*ccv1.NodeRequest) (time.Time, error) {
+	if err := r.observe(ctx, pool, requests); err != nil {
+		return time.Time{}, err
+	}
+	resolved := pool.Resolved()
+	intolerant, err := r.checkDrivers(ctx, resolved)
+	if err != nil {
+		return time.Time{}, err
+	}
+	r.setVerdict(&pool.Status.Conditions, pool, ccv1.ConditionTaintsTolerated, intolerant)
+	cards := lo.FromPtr(resolved.Spec.Machine.Accelerator)
+	pool.Status.Summary = ccv1.PoolSummary{Accelerator: cards.Type, Cards: cards.Count, CapacityType: resolved.Spec.Capacity(), MaxNodes: resolved.Spec.MaxNodes}
+	pool.Status.Nodes, pool.Status.Decider = int32(len(requests)), r.Decider
+	return r.setReady(pool), nil
 }
 
 // setReady returns when the condition will change by itself.
@@ -73,12 +97,14 @@ func (r poolReconciler) setReady(pool *ccv1.ComputePool) (wake time.Time) {
 	set := func(reason ccv1.Reason, message string) {
 		r.setCondition(&pool.Status.Conditions, pool, ccv1.ConditionReady, metav1.ConditionFalse, reason, message)
 	}
-	problem, closed := simulator.CheckPool(pool), simulator.PoolClosed(pool, r.clock.Now())
+	problem, closed, obstacle := simulator.CheckPool(pool.Resolved()), simulator.PoolClosed(pool, r.clock.Now()), pool.Obstacle()
 	switch {
 	case pool.DeletionTimestamp != nil:
-		set(ccv1.ReasonDeleting, fmt.Sprintf("waiting for %s; kubectl get noderequests -o wide says what for", units.Count(int(pool.Status.Nodes), "node")))
-	case backendOf(pool.Spec.Backend) == nil:
-		set(ccv1.ReasonUnsupported, unsupportedBackend)
+		set(ccv1.ReasonDeleting, awaitedByDeletion(pool))
+	case obstacle != nil:
+		set(ccv1.Reason(obstacle.Reason), obstacle.Message)
+	case backendPending(pool) != "":
+		r.setCondition(&pool.Status.Conditions, pool, ccv1.ConditionReady, metav1.ConditionUnknown, ccv1.ReasonWaitingForPool, backendPending(pool))
 	case problem != nil:
 		set(problem.Reason, problem.Message)
 	case closed == nil:
@@ -90,4 +116,30 @@ func (r poolReconciler) setReady(pool *ccv1.ComputePool) (wake time.Time) {
 		set(closed.Reason, closed.Message)
 	}
 	return time.Time{}
+}
+
+// backendPending says why it is not known whether the pool's backend works, or returns "".
+func backendPending(pool *ccv1.ComputePool) string {
+	switch c := meta.FindStatusCondition(pool.Status.Conditions, ccv1.ConditionBackendReady); {
+	case c == nil || c.ObservedGeneration != pool.Generation:
+		return "the pool's backend has not been asked yet"
+	case c.Status == metav1.ConditionUnknown:
+		return "the pool's backend does not answer: " + c.Message
+	}
+	return ""
+}
+
+func awaitedByDeletion(pool *ccv1.ComputePool) string {
+	if pool.Status.Nodes > 0 {
+		return fmt.Sprintf("waiting for %s; kubectl get noderequests -o wide says what for", units.Count(int(pool.Status.Nodes), "node"))
+	}
+	for _, group := range pool.Status.Groups {
+		if group.Error != "" {
+			return "waiting for the backend: " + group.Error
+		}
+		if len(group.Surplus) > 0 {
+			return "waiting for machines without a request to be idle and removed: " + strings.Join(group.Surplus, ", ")
+		}
+	}
+	return "waiting for the group to be empty"
 }

@@ -19,7 +19,8 @@ var learntLabels = []string{corev1.LabelOSStable, corev1.LabelArchStable, corev1
 
 // observe keeps what the pool's nodes report in its status.
 func (r poolReconciler) observe(ctx context.Context, pool *ccv1.ComputePool, requests []*ccv1.NodeRequest) error {
-	hash := simulator.MachineHash(pool.Spec.Machine)
+	machine := pool.Resolved().Spec.Machine
+	hash := simulator.MachineHash(machine)
 	var nodes []*corev1.Node
 	var cards []ccv1.Card
 	for _, request := range requests {
@@ -41,7 +42,7 @@ func (r poolReconciler) observe(ctx context.Context, pool *ccv1.ComputePool, req
 			nodes = append(nodes, node)
 		}
 	}
-	accelerator := string(lo.FromPtr(pool.Spec.Machine.Accelerator).Type)
+	accelerator := string(lo.FromPtr(machine.Accelerator).Type)
 	cards = lo.Filter(cards, func(c ccv1.Card, _ int) bool { return c.Accelerator == accelerator })
 	pool.Status.Observed = observed(pool.Status.Observed, hash, nodes, cards)
 	return nil

@@ -52,7 +52,7 @@ func (r requestReconciler) register(mgr ctrl.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		For(&ccv1.NodeRequest{}).
 		Watches(&corev1.Node{}, enqueue(func(ctx context.Context, node *corev1.Node) ([]string, error) {
-			return namesBy(ctx, byProviderID, node.Spec.ProviderID, func(*ccv1.NodeRequest) bool { return true })
+			return namesBy(ctx, byProviderID, ccv1.ProviderIDOf(node), func(*ccv1.NodeRequest) bool { return true })
 		})).
 		Watches(&resourcev1.ResourceSlice{}, enqueue(func(ctx context.Context, slice *resourcev1.ResourceSlice) ([]string, error) {
 			return namesBy(ctx, byNode, lo.FromPtr(slice.Spec.NodeName), (*ccv1.NodeRequest).Starting)
@@ -62,6 +62,9 @@ func (r requestReconciler) register(mgr ctrl.Manager) error {
 		})).
 		Watches(&corev1.Pod{}, enqueue(func(ctx context.Context, pod *corev1.Pod) ([]string, error) {
 			return namesBy(ctx, byNode, pod.Spec.NodeName, (*ccv1.NodeRequest).Ending)
+		})).
+		Watches(&ccv1.ComputePool{}, enqueue(func(ctx context.Context, pool *ccv1.ComputePool) ([]string, error) {
+			return namesBy(ctx, byPool, pool.Name, func(request *ccv1.NodeRequest) bool { return !request.Has(ccv1.ConditionLaunched) || request.Ending() })
 		})).
 		Complete(r)
 }
@@ -96,6 +99,9 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 
 // advance runs the stages that are left. They change the request's status, and the caller saves it.
 func (r requestReconciler) advance(ctx context.Context, request *ccv1.NodeRequest) error {
+	if h := machineTrouble(request); h != nil {
+		return r.stop(ctx, request, h)
+	}
 	if request.Has(ccv1.ConditionReady) {
 		_, h, err := r.registeredNode(ctx, request)
 		if h != nil {
@@ -179,7 +185,21 @@ func (r requestReconciler) registeredNode(ctx context.Context, request *ccv1.Nod
 	if node != nil || err != nil {
 		return node, nil, err
 	}
-	// A pool that loses its machines before they serve would otherwise be tried without pause.
-	h := lo.Ternary(request.Has(ccv1.ConditionReady), rejected, failed)
-	return nil, h(ccv1.ReasonNodeLost, fmt.Sprintf("node %s was deleted", request.Status.NodeName)), nil
+	return nil, lost(request, fmt.Sprintf("node %s was deleted", request.Status.NodeName)), nil
+}
+
+// machineTrouble ends a request whose backend has refused it, or is taking its machine away.
+func machineTrouble(request *ccv1.NodeRequest) *halt {
+	switch machine := request.Status.Machine; {
+	case machine.Refusal != nil && !request.Has(ccv1.ConditionRegistered):
+		return failed(machine.Refusal.Reason, machine.Refusal.Message)
+	case machine.Phase == ccv1.MachineLeaving, machine.Phase == ccv1.MachineGone:
+		return lost(request, fmt.Sprintf("machine %s was taken out of its group", machine.ProviderID))
+	}
+	return nil
+}
+
+// lost blames a pool that loses its machines before they serve, which would otherwise be tried without pause.
+func lost(request *ccv1.NodeRequest, message string) *halt {
+	return lo.Ternary(request.Has(ccv1.ConditionReady), rejected, failed)(ccv1.ReasonNodeLost, message)
 }

@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,21 +10,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/simulator"
 )
 
 var startupTaint = corev1.Taint{Key: ccv1.TaintStartup, Effect: corev1.TaintEffectNoSchedule}
 
+// operatorLabels take the GPU Operator's device plugin and MIG manager off one node, and leave
+// its driver. The Operator sets such a label only where it is missing, so ours stand.
+var operatorLabels = map[string]string{"nvidia.com/gpu.deploy.device-plugin": "false", "nvidia.com/gpu.deploy.mig-manager": "false"}
+
 // join gives the machine's Node the labels and taints that were promised for it.
 // Naming the node in the status is what tells its agent which mode to apply.
 func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
-	// A backend may find out after the launch that the machine will not come.
-	if _, err := backendOf(request.Spec.Backend).Launch(ctx, request); err != nil {
-		if refusal, ok := errors.AsType[*backend.Refusal](err); ok {
-			return failed(refusal.Reason, refusal.Message), nil
-		}
-	}
 	node, err := r.nodeOf(ctx, request.Status.ProviderID)
 	if node == nil {
 		return waiting(ccv1.ReasonWaitingForNode, fmt.Sprintf("no Node has spec.providerID %s", request.Status.ProviderID)), err
@@ -34,6 +31,12 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 		return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s %s", node.Name, mismatch)), nil
 	}
 	before := node.DeepCopy()
+	// An adopted machine may have served another request, and a surplus one was closed.
+	delete(node.Labels, ccv1.LabelTenant)
+	node.Spec.Taints = withoutTaint(withoutTaint(node.Spec.Taints, ccv1.TaintReleasing), ccv1.TaintIdle)
+	if request.Spec.Machine.Accelerator != nil {
+		node.Labels = lo.Assign(node.Labels, operatorLabels)
+	}
 	// In a group of mixed types, the pool names only the smallest.
 	node.Labels = lo.Assign(node.Labels, simulator.NodeLabels(&request.Spec), lo.PickByKeys(node.Labels, []string{corev1.LabelInstanceTypeStable}))
 	// The startup taint too, in case the machine's image forgot it.
@@ -43,6 +46,9 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 		} else {
 			node.Spec.Taints = append(node.Spec.Taints, taint)
 		}
+	}
+	if err := static.Remember(before, node); err != nil {
+		return failed(ccv1.ReasonConfigurationError, err.Error()), nil //nolint:nilerr // It is why the request fails.
 	}
 	request.Status.NodeName = node.Name
 	return nil, r.patch(ctx, before, node)

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/backend"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -27,10 +29,12 @@ func (r requestReconciler) admit(ctx context.Context, request *ccv1.NodeRequest)
 		return rejected(ccv1.ReasonClassNotFound, fmt.Sprintf("there is no ComputeClass %q", order.Class)), nil
 	case pool == nil:
 		return rejected(ccv1.ReasonNoMatchingPool, fmt.Sprintf("there is no ComputePool %q", order.Pool)), nil
-	case backendOf(order.Backend) == nil:
-		return rejected(ccv1.ReasonUnsupported, unsupportedBackend), nil
 	case r.overdue(request):
-		return rejected(ccv1.ReasonTimedOut, "the deadline passed before the request was looked at"), nil
+		return rejected(ccv1.ReasonTimedOut, "the deadline passed before the request was admitted"), nil
+	}
+	pool = pool.Resolved()
+	if h, err := r.checkPool(ctx, order, pool); h != nil || err != nil {
+		return h, err
 	}
 	if _, err := simulator.Predict(request.Name, order, pool); err != nil {
 		return rejected(ccv1.ReasonInvalidMode, err.Error()), nil
@@ -47,18 +51,34 @@ func (r requestReconciler) admit(ctx context.Context, request *ccv1.NodeRequest)
 	return nil, nil
 }
 
-func (r requestReconciler) launch(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
-	providerID, err := backendOf(request.Spec.Backend).Launch(ctx, request)
-	if refusal, ok := errors.AsType[*backend.Refusal](err); ok {
-		return failed(refusal.Reason, refusal.Message), nil
+// checkPool admits nothing to a group that the pool is not known to own.
+func (r requestReconciler) checkPool(ctx context.Context, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (*halt, error) {
+	if closed := simulator.PoolClosed(pool, r.clock.Now()); closed != nil {
+		return rejected(closed.Reason, closed.Message), nil
 	}
-	switch {
-	case err != nil && r.overdue(request):
-		return waiting(ccv1.ReasonWaitingForMachine, err.Error()), nil
-	case err != nil:
-		return nil, fmt.Errorf("launching a machine: %w", err)
-	case providerID == "":
-		return waiting(ccv1.ReasonWaitingForMachine, awaitingMachine), nil
+	if pending := backendPending(pool); pending != "" {
+		return waiting(ccv1.ReasonWaitingForPool, pending), nil
+	}
+	// An external provider builds what the order says. A group brings what it has now.
+	if !equality.Semantic.DeepEqual(order.Backend, pool.Spec.Backend) ||
+		order.Backend.External == nil && (!equality.Semantic.DeepEqual(order.Machine, pool.Spec.Machine) ||
+			order.CapacityType != pool.Spec.Capacity() || !slices.Equal(order.Zones, pool.Spec.Zones)) {
+		return rejected(ccv1.ReasonPoolChanged, fmt.Sprintf("pool %s no longer has the machines that were ordered", pool.Name)), nil
+	}
+	// The pool's condition may be a moment behind its discovery.
+	intolerant, err := r.checkDrivers(ctx, pool)
+	if len(intolerant) > 0 {
+		return rejected(intolerant[0].Reason, intolerant[0].Message), nil
+	}
+	return nil, err
+}
+
+// launch waits for the fleet reconciler to bind a machine.
+func (r requestReconciler) launch(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
+	providerID := request.Status.Machine.ProviderID
+	if providerID == "" {
+		pool, err := find[ccv1.ComputePool](ctx, r.client, string(request.Spec.Pool))
+		return waiting(ccv1.ReasonWaitingForMachine, awaitingMachine+backendError(pool, request)), err
 	}
 	owner, err := r.otherOwner(ctx, request, providerID)
 	if owner != "" {
@@ -73,9 +93,19 @@ func (r requestReconciler) launch(ctx context.Context, request *ccv1.NodeRequest
 func (r requestReconciler) otherOwner(ctx context.Context, request *ccv1.NodeRequest, providerID string) (string, error) {
 	owners, err := r.requests(ctx, client.MatchingFields{byProviderID: providerID})
 	for _, owner := range owners {
-		if owner.Name != request.Name {
+		if owner.Name != request.Name && owner.Status.Machine.Phase != ccv1.MachineGone {
 			return owner.Name, nil
 		}
 	}
 	return "", err
+}
+
+// backendError is the end of a message that says why a request's group is out of reach, or "". The pool may be nil.
+func backendError(pool *ccv1.ComputePool, request *ccv1.NodeRequest) string {
+	for _, group := range lo.FromPtr(pool).Status.Groups {
+		if group.Error != "" && equality.Semantic.DeepEqual(group.Backend, request.Spec.Backend) {
+			return ": " + group.Error
+		}
+	}
+	return ""
 }

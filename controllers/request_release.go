@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,12 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend/fleet"
 	"github.com/computeclass/computeclass/internal/units"
-	"github.com/computeclass/computeclass/simulator"
 )
 
-// recheck is how often a release looks again unprompted, for pods that have become
-// stuck and for backends that send no event.
+// recheck is how often a release looks again unprompted, for pods that have become stuck.
 const recheck = 30 * time.Second
 
 // release takes a deleted request to its end: cordon, wait for the pods, give the
@@ -35,26 +33,23 @@ func (r requestReconciler) release(ctx context.Context, request *ccv1.NodeReques
 	if err != nil {
 		return time.Time{}, err
 	}
-	if pool != nil && pool.DeletionTimestamp != nil && pool.Spec.DeletionPolicy == ccv1.DeletionPolicyOrphan && request.Has(ccv1.ConditionReady) {
+	if pool != nil && fleet.Orphans(pool, request.Spec.Backend) && request.Has(ccv1.ConditionReady) {
 		// It never becomes Drained, so no provider terminates the machine.
 		return time.Time{}, r.removeFinalizers(ctx, request, ccv1.FinalizerMachine, ccv1.FinalizerRelease)
 	}
 	later := r.clock.Now().Add(recheck)
-	if !request.Has(ccv1.ConditionDrained) {
-		before := request.DeepCopy()
-		if err := r.drain(ctx, request); err != nil {
-			return later, err
-		}
-		if err := r.patchStatus(ctx, before, request); err != nil || !request.Has(ccv1.ConditionDrained) {
-			return later, err
-		}
+	before := request.DeepCopy()
+	if err := r.drain(ctx, request, pool); err != nil {
+		return later, err
+	}
+	if err := r.patchStatus(ctx, before, request); err != nil || !request.Has(ccv1.ConditionDrained) {
+		return later, err
 	}
 	if request.Has(ccv1.ConditionAdmitted) {
-		providerID, gone, err := backendOf(request.Spec.Backend).Release(ctx, request)
-		if err != nil || !gone {
-			return later, err
+		if request.Status.Machine.Phase != ccv1.MachineGone {
+			return later, nil
 		}
-		if err := r.deleteNode(ctx, request, cmp.Or(request.Status.ProviderID, providerID)); err != nil {
+		if err := r.deleteNode(ctx, request); err != nil {
 			return later, err
 		}
 	}
@@ -65,12 +60,17 @@ func (r requestReconciler) release(ctx context.Context, request *ccv1.NodeReques
 	return time.Time{}, nil
 }
 
-func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest) error {
-	busy, err := r.cordon(ctx, request)
-	if err != nil {
-		return err
+// drain says what the release waits for. Once true, Drained stays so: the machine may be going.
+func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest, pool *ccv1.ComputePool) (err error) {
+	var busy []string
+	if !request.Has(ccv1.ConditionDrained) {
+		if busy, err = r.cordon(ctx, request); err != nil {
+			return err
+		}
 	}
-	status, reason, message := metav1.ConditionTrue, ccv1.Reason(ccv1.ConditionDrained), "waiting for the backend to remove the machine"
+	status, reason := metav1.ConditionTrue, ccv1.Reason(ccv1.ConditionDrained)
+	message := lo.Ternary(request.Spec.Backend.Static == nil, "waiting for the backend to remove the machine",
+		"waiting for the node agent to put the cards back as it found them") + backendError(pool, request)
 	if len(busy) > 0 {
 		status, reason = metav1.ConditionFalse, ccv1.ReasonWaitingForPods
 		message = fmt.Sprintf("waiting for %s to end or be drained: %s", units.Count(len(busy), "pod"), strings.Join(busy[:min(len(busy), 5)], ", "))
@@ -86,33 +86,39 @@ func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest)
 
 // cordon closes the request's node, and returns the workloads that still run there.
 func (r requestReconciler) cordon(ctx context.Context, request *ccv1.NodeRequest) ([]string, error) {
-	node, err := r.nodeOf(ctx, request.Status.ProviderID)
+	node, err := r.ownNode(ctx, request)
 	if node == nil {
 		return nil, err
 	}
 	before := node.DeepCopy()
-	node.Spec.Unschedulable = true
+	switch {
+	case request.Spec.Backend.Static == nil:
+		node.Spec.Unschedulable = true
+	// A cordon of ours could not be told from one that the node's owner sets meanwhile.
+	case ccv1.IsBorrowed(node):
+		fleet.Close(node, r.clock.Now())
+	default:
+		return nil, nil
+	}
 	if err := r.patch(ctx, before, node); err != nil {
 		return nil, err
 	}
-	// Live, and after the cordon: the cache may not show a pod that was just bound.
-	var pods corev1.PodList
-	if err := r.live.List(ctx, &pods, client.MatchingFields{byNode: node.Name}); err != nil {
-		return nil, err
-	}
-	busy := lo.FilterMap(pods.Items, func(pod corev1.Pod, _ int) (string, bool) {
-		return pod.Namespace + "/" + pod.Name, simulator.IsWorkload(&pod, r.clock.Now())
-	})
-	slices.Sort(busy)
-	return busy, nil
+	return fleet.Workloads(ctx, r.live, node, r.clock.Now())
 }
 
-func (r requestReconciler) deleteNode(ctx context.Context, request *ccv1.NodeRequest, providerID string) error {
+// ownNode also finds the Node of a machine that came too late for the request to launch with.
+func (r requestReconciler) ownNode(ctx context.Context, request *ccv1.NodeRequest) (*corev1.Node, error) {
+	status := request.Status
+	providerID := cmp.Or(status.ProviderID, status.Machine.ProviderID, lo.FromPtr(status.External).ProviderID)
 	if owner, err := r.otherOwner(ctx, request, providerID); owner != "" || err != nil {
-		return err
+		return nil, err
 	}
-	node, err := r.nodeOf(ctx, providerID)
-	if node == nil {
+	return r.nodeOf(ctx, providerID)
+}
+
+func (r requestReconciler) deleteNode(ctx context.Context, request *ccv1.NodeRequest) error {
+	node, err := r.ownNode(ctx, request)
+	if node == nil || request.Spec.Backend.Static != nil {
 		return err
 	}
 	return client.IgnoreNotFound(r.client.Delete(ctx, node, client.Preconditions{UID: &node.UID}))

@@ -33,6 +33,7 @@ func TestTheTaintStaysUntilTheDevicesAreThere(t *testing.T) {
 	assert.Equal(t, map[string]string{
 		ccv1.LabelClass: "gpu", ccv1.LabelPriority: "any", ccv1.LabelPool: "p", ccv1.LabelTenant: "default",
 		ccv1.LabelCapacityType: "OnDemand", ccv1.LabelAccelerator: "nvidia-l4",
+		"nvidia.com/gpu.deploy.device-plugin": "false", "nvidia.com/gpu.deploy.mig-manager": "false",
 	}, r.node("p-1").Labels)
 
 	r.publish("p-1")

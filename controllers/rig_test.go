@@ -24,6 +24,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/external"
+	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/fixture"
@@ -40,6 +43,7 @@ type rig struct {
 	time     *clocktesting.FakeClock
 	recorder *events.FakeRecorder
 	decider  *decider
+	fleet    fleetReconciler
 	// wake is how long the decider last asked to sleep.
 	wake time.Duration
 }
@@ -61,6 +65,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 	}
 	c := builder.Build()
 	r.env = &env{Options: Options{Decider: ccv1.DeciderBuiltin, Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder}
+	r.fleet = newFleetReconciler(r.env, backend.Set{AWS: deniedCloud{}, Static: static.Backend{Client: c}, External: external.Backend{}})
 	r.decider = &decider{env: r.env, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))}
 
 	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})
@@ -157,6 +162,7 @@ func (r *rig) settle(after time.Duration) {
 		var pools ccv1.ComputePoolList
 		require.NoError(r.t, r.client.List(r.t.Context(), &pools))
 		for _, pool := range pools.Items {
+			run(r.fleet, pool.Name)
 			run(poolReconciler{r.env}, pool.Name)
 		}
 		run(classReconciler{r.env}, "gpu")

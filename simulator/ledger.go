@@ -5,9 +5,7 @@ import (
 	"sort"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -69,15 +67,14 @@ func (l *Ledger) Headroom(class *ccv1.ComputeClass, pool *ccv1.ComputePool, orde
 // PoolClosed returns why a pool takes no orders now, or nil.
 func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
 	cooldown := pool.Status.Cooldown
-	// Only the controller knows which backends it has.
-	ready := lo.FromPtr(meta.FindStatusCondition(pool.Status.Conditions, ccv1.ConditionReady))
+	obstacle := pool.Obstacle()
 	switch {
 	case pool.DeletionTimestamp != nil:
 		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is being deleted", pool.Name)
 	case pool.Spec.Paused:
 		return refusef(ccv1.ReasonPaused, "pool %s is paused", pool.Name)
-	case ready.Reason == string(ccv1.ReasonUnsupported) && ready.ObservedGeneration == pool.Generation:
-		return refusef(ccv1.ReasonPoolUnavailable, "pool %s: %s", pool.Name, ready.Message)
+	case obstacle != nil:
+		return refusef(ccv1.ReasonPoolUnavailable, "pool %s: %s", pool.Name, obstacle.Message)
 	case cooldown != nil && now.Before(cooldown.Until.Time):
 		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is not tried until %s, after %s: %s",
 			pool.Name, cooldown.Until.UTC().Format(time.RFC3339), cooldown.Reason, cooldown.Message)
@@ -87,6 +84,9 @@ func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
 
 func (l *Ledger) checkPool(pool *ccv1.ComputePool, count int64) *Refusal {
 	if most, have := pool.Spec.MaxNodes, l.pools[ccv1.LabelValue(pool.Name)]; most != nil && have+count > int64(*most) {
+		if found := pool.Status.Discovered; found != nil && found.MaxNodes != nil && *found.MaxNodes == *most {
+			return refusef(ccv1.ReasonLimitReached, "pool %s has %s, and %s", pool.Name, units.Count(int(have), "node"), found.Limit)
+		}
 		return refusef(ccv1.ReasonLimitReached, "pool %s is at %d of its maxNodes of %d", pool.Name, have, *most)
 	}
 	return nil

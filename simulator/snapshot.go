@@ -36,13 +36,14 @@ type Snapshot struct {
 }
 
 // Add puts objects into the snapshot, and passes over kinds that the planner does not read.
+// Pools are kept with what their backends discovered filled in.
 func (s *Snapshot) Add(objects ...runtime.Object) { //nolint:cyclop // One flat case for each kind.
 	for _, object := range objects {
 		switch o := object.(type) {
 		case *ccv1.ComputeClass:
 			put(&s.Classes, o.Name, o)
 		case *ccv1.ComputePool:
-			put(&s.Pools, o.Name, o)
+			put(&s.Pools, o.Name, o.Resolved())
 		case *ccv1.NodeRequest:
 			put(&s.Requests, o.Name, o)
 		case *corev1.Node:

@@ -19,19 +19,19 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .spec.machine.accelerator.type
+    - jsonPath: .status.summary.accelerator
       name: Accelerator
       type: string
-    - jsonPath: .spec.machine.accelerator.count
+    - jsonPath: .status.summary.cards
       name: Cards
       type: integer
-    - jsonPath: .spec.capacityType
+    - jsonPath: .status.summary.capacityType
       name: Capacity
       type: string
     - jsonPath: .status.nodes
       name: Nodes
       type: integer
-    - jsonPath: .spec.maxNodes
+    - jsonPath: .status.summary.maxNodes
       name: Max
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
@@ -75,6 +75,11 @@ spec:
           spec:
             description: spec describes the machines and where they come from.
             properties:
+              adopt:
+                description: |-
+                  adopt lets the pool take over a group that already has machines. Those that run
+                  pods are left alone until they are idle. Idle ones serve requests, or are removed.
+                type: boolean
               backend:
                 description: backend is where the machines come from.
                 properties:
@@ -86,9 +91,33 @@ spec:
                         maxLength: 255
                         minLength: 1
                         type: string
-                    required:
-                    - autoScalingGroup
+                      nodeGroup:
+                        description: nodeGroup is an EKS managed node group.
+                        properties:
+                          cluster:
+                            description: cluster is the EKS cluster's name.
+                            maxLength: 100
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the node group's name.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                        required:
+                        - cluster
+                        - name
+                        type: object
+                      region:
+                        description: region is the group's region. Unset is the controller's
+                          AWS_REGION.
+                        maxLength: 63
+                        pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                        type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of autoScalingGroup and nodeGroup
+                      rule: has(self.autoScalingGroup) != has(self.nodeGroup)
                   clusterAPI:
                     description: clusterAPI names a Cluster API MachineDeployment.
                     properties:
@@ -168,8 +197,9 @@ spec:
                 - message: must be a decimal number in quotes, such as "4.10"
                   rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
               machine:
-                description: machine describes one node. A group of mixed types counts
-                  as its smallest.
+                description: |-
+                  machine describes one node. A group of mixed types counts as its smallest. What
+                  the backend finds out may be left out, here and in the fields above.
                 properties:
                   accelerator:
                     description: accelerator describes a node's cards. Omit it for
@@ -434,8 +464,9 @@ spec:
             description: status is what was learnt from ordering them.
             properties:
               conditions:
-                description: conditions has Ready, which says whether the pool takes
-                  orders, or why not.
+                description: |-
+                  conditions has Ready, which says whether the pool takes orders, or why not. It is
+                  false while any of BackendReady, SoleAutoscaler and TaintsTolerated is.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -526,6 +557,419 @@ spec:
                 - Builtin
                 - ClusterAutoscaler
                 type: string
+              discovered:
+                description: discovered is what the backend found out. It stands in
+                  for what the spec leaves out.
+                properties:
+                  capacityType:
+                    description: capacityType is how the machines are paid for.
+                    enum:
+                    - Reserved
+                    - OnDemand
+                    - Spot
+                    type: string
+                  limit:
+                    description: limit says why it can have no more.
+                    type: string
+                  machine:
+                    description: machine describes one node.
+                    properties:
+                      accelerator:
+                        description: accelerator describes a node's cards. Omit it
+                          for CPU-only machines.
+                        properties:
+                          count:
+                            default: 1
+                            description: count is the number of cards.
+                            format: int32
+                            maximum: 64
+                            minimum: 1
+                            type: integer
+                          cudaDriverVersion:
+                            description: cudaDriverVersion is the CUDA version of
+                              that driver, such as "13.0".
+                            pattern: ^[0-9]{1,6}([.][0-9]{1,6}){0,2}$
+                            type: string
+                          driverVersion:
+                            description: |-
+                              driverVersion is the NVIDIA driver in the machine's image, such as 580.105.08.
+                              It lets claims that select on it scale from zero before any node has reported it.
+                            pattern: ^[0-9]{1,6}([.][0-9]{1,6}){0,2}$
+                            type: string
+                          model:
+                            description: |-
+                              model describes a card that the catalogue lacks, or corrects one that it has. The
+                              type is then any name that you choose. computeclass-agent inspect prints it on a node.
+                            properties:
+                              architecture:
+                                description: architecture is the chip's generation,
+                                  such as Hopper.
+                                maxLength: 64
+                                type: string
+                              brand:
+                                description: brand is the product line, such as Nvidia
+                                  or Tesla.
+                                maxLength: 64
+                                type: string
+                              computeCapability:
+                                description: computeCapability is the CUDA compute
+                                  capability, such as "9.0".
+                                maxLength: 16
+                                pattern: ^[0-9]+[.][0-9]+$
+                                type: string
+                              memoryMiB:
+                                description: memoryMiB is the card's total memory.
+                                format: int64
+                                maximum: 1073741824
+                                minimum: 0
+                                type: integer
+                              migProfiles:
+                                description: |-
+                                  migProfiles are the instances that the card can make. Some drivers list them
+                                  only while MIG is on.
+                                items:
+                                  description: ProfileInfo describes one MIG profile
+                                    of a card.
+                                  properties:
+                                    maxInstances:
+                                      description: maxInstances is how many a card
+                                        holds.
+                                      format: int32
+                                      maximum: 16
+                                      minimum: 1
+                                      type: integer
+                                    memoryMiB:
+                                      description: memoryMiB is an instance's memory.
+                                      format: int64
+                                      maximum: 1073741824
+                                      minimum: 1
+                                      type: integer
+                                    multiprocessors:
+                                      description: multiprocessors is its number of
+                                        streaming multiprocessors.
+                                      format: int32
+                                      minimum: 0
+                                      type: integer
+                                    name:
+                                      description: name is the profile's name, such
+                                        as 1g.10gb.
+                                      maxLength: 32
+                                      pattern: ^[0-9]+g[.][0-9]+gb([+-][a-z.]*[a-z])?$
+                                      type: string
+                                    size:
+                                      description: size is how many of the card's
+                                        memory slices an instance takes.
+                                      format: int32
+                                      maximum: 16
+                                      minimum: 1
+                                      type: integer
+                                    starts:
+                                      description: starts are the memory slices at
+                                        which an instance may begin.
+                                      items:
+                                        format: int32
+                                        maximum: 14
+                                        minimum: 0
+                                        type: integer
+                                      maxItems: 16
+                                      minItems: 1
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - maxInstances
+                                  - memoryMiB
+                                  - multiprocessors
+                                  - name
+                                  - size
+                                  - starts
+                                  type: object
+                                maxItems: 32
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              productName:
+                                description: productName is the driver's name for
+                                  it, such as NVIDIA L4.
+                                maxLength: 64
+                                minLength: 1
+                                type: string
+                            required:
+                            - architecture
+                            - brand
+                            - computeCapability
+                            - memoryMiB
+                            - productName
+                            type: object
+                          type:
+                            description: type is the card's model, such as nvidia-l4
+                              or nvidia-h100-80gb.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                            type: string
+                        required:
+                        - type
+                        type: object
+                      allocatable:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          allocatable is what a node offers to pods, DaemonSets' included. Give at least
+                          cpu and memory. Until a real node says otherwise, pods is 110 and ephemeral
+                          storage suffices.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          description: LabelValue is a string that can be the value
+                            of a label.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        description: labels are what the nodes register with.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: keys must be valid label names
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                        - message: computeclass.dev/ labels are set by the controller
+                          rule: self.all(k, !k.startsWith('computeclass.dev/'))
+                      startupTaints:
+                        description: |-
+                          startupTaints are other programs' taints that go away by themselves. Pods need
+                          not tolerate them.
+                        items:
+                          description: Taint is a node taint.
+                          properties:
+                            effect:
+                              description: effect is NoSchedule, PreferNoSchedule
+                                or NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: key is the taint's key.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a valid taint key
+                                rule: '!format.qualifiedName().validate(self).hasValue()'
+                            value:
+                              description: value is the taint's value.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      taints:
+                        description: |-
+                          taints are what the nodes keep. Pods must tolerate them. A node with a taint
+                          that the pool does not declare is never counted as ready.
+                        items:
+                          description: Taint is a node taint.
+                          properties:
+                            effect:
+                              description: effect is NoSchedule, PreferNoSchedule
+                                or NoExecute.
+                              enum:
+                              - NoSchedule
+                              - PreferNoSchedule
+                              - NoExecute
+                              type: string
+                            key:
+                              description: key is the taint's key.
+                              maxLength: 317
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a valid taint key
+                                rule: '!format.qualifiedName().validate(self).hasValue()'
+                            value:
+                              description: value is the taint's value.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                          required:
+                          - effect
+                          - key
+                          type: object
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      type:
+                        description: |-
+                          type is the cloud's name for the machine, such as p5.4xlarge. It is the nodes'
+                          node.kubernetes.io/instance-type label.
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                    type: object
+                  maxNodes:
+                    description: maxNodes is the most that the group can have. The
+                      spec can only lower it.
+                    format: int32
+                    type: integer
+                  zones:
+                    description: zones are where the machines start.
+                    items:
+                      description: LabelValue is a string that can be the value of
+                        a label.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              groups:
+                description: |-
+                  groups are those that the pool owns: the one in the spec, and earlier ones until
+                  they are empty.
+                items:
+                  description: OwnedGroup records that a pool owns a group. It is
+                    written before the group is changed.
+                  properties:
+                    backend:
+                      description: backend names the group.
+                      properties:
+                        aws:
+                          description: aws names an EC2 Auto Scaling group.
+                          properties:
+                            autoScalingGroup:
+                              description: autoScalingGroup is the group's name.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            nodeGroup:
+                              description: nodeGroup is an EKS managed node group.
+                              properties:
+                                cluster:
+                                  description: cluster is the EKS cluster's name.
+                                  maxLength: 100
+                                  minLength: 1
+                                  type: string
+                                name:
+                                  description: name is the node group's name.
+                                  maxLength: 63
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - cluster
+                              - name
+                              type: object
+                            region:
+                              description: region is the group's region. Unset is
+                                the controller's AWS_REGION.
+                              maxLength: 63
+                              pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of autoScalingGroup and nodeGroup
+                            rule: has(self.autoScalingGroup) != has(self.nodeGroup)
+                        clusterAPI:
+                          description: clusterAPI names a Cluster API MachineDeployment.
+                          properties:
+                            machineDeployment:
+                              description: machineDeployment is its name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            namespace:
+                              description: namespace is the MachineDeployment's namespace.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                          required:
+                          - machineDeployment
+                          - namespace
+                          type: object
+                        external:
+                          description: external leaves the NodeRequests to another
+                            program.
+                          properties:
+                            name:
+                              description: name tells a provider which requests are
+                                its own.
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        static:
+                          description: static selects machines that are already in
+                            the cluster.
+                          properties:
+                            nodeSelector:
+                              additionalProperties:
+                                description: LabelValue is a string that can be the
+                                  value of a label.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              description: nodeSelector holds the labels that those
+                                nodes have.
+                              maxProperties: 64
+                              minProperties: 1
+                              type: object
+                          required:
+                          - nodeSelector
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of aws, clusterAPI, static and external
+                        rule: '[has(self.aws), has(self.clusterAPI), has(self.static),
+                          has(self.external)].exists_one(x, x)'
+                    error:
+                      description: error is why the group could not be read or resized,
+                        while that lasts.
+                      type: string
+                    id:
+                      description: id is the cloud's identifier for it, however a
+                        pool names it.
+                      type: string
+                    observedSize:
+                      description: |-
+                        observedSize is the size that it saw just before. A size outside these two is
+                        someone else's doing.
+                      format: int32
+                      type: integer
+                    replacing:
+                      description: replacing is true while the cloud swaps the machines,
+                        and may change the size for that.
+                      type: boolean
+                    resizedByOthers:
+                      description: resizedByOthers is when that last happened.
+                      format: date-time
+                      type: string
+                    size:
+                      description: size is the size that the controller last asked
+                        for.
+                      format: int32
+                      type: integer
+                    surplus:
+                      description: surplus names some of the machines that no request
+                        has.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - backend
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               nodes:
                 description: nodes counts the pool's nodes, including those starting
                   or being released.
@@ -669,6 +1113,31 @@ spec:
                     type: string
                 required:
                 - machineHash
+                type: object
+              summary:
+                description: summary is the spec, completed by what was discovered,
+                  for kubectl to print.
+                properties:
+                  accelerator:
+                    description: accelerator is the type of the cards.
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                    type: string
+                  capacityType:
+                    description: capacityType is how the machines are paid for.
+                    enum:
+                    - Reserved
+                    - OnDemand
+                    - Spot
+                    type: string
+                  cards:
+                    description: cards is how many a node has.
+                    format: int32
+                    type: integer
+                  maxNodes:
+                    description: maxNodes is the cap in force.
+                    format: int32
+                    type: integer
                 type: object
             type: object
         required:

@@ -86,9 +86,33 @@ spec:
                         maxLength: 255
                         minLength: 1
                         type: string
-                    required:
-                    - autoScalingGroup
+                      nodeGroup:
+                        description: nodeGroup is an EKS managed node group.
+                        properties:
+                          cluster:
+                            description: cluster is the EKS cluster's name.
+                            maxLength: 100
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the node group's name.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                        required:
+                        - cluster
+                        - name
+                        type: object
+                      region:
+                        description: region is the group's region. Unset is the controller's
+                          AWS_REGION.
+                        maxLength: 63
+                        pattern: ^[a-z]+(-[a-z]+)+-[0-9]+$
+                        type: string
                     type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of autoScalingGroup and nodeGroup
+                      rule: has(self.autoScalingGroup) != has(self.nodeGroup)
                   clusterAPI:
                     description: clusterAPI names a Cluster API MachineDeployment.
                     properties:
@@ -658,6 +682,37 @@ spec:
                   and none on its way.
                 format: date-time
                 type: string
+              machine:
+                description: machine is what the pool's backend has for the request.
+                properties:
+                  phase:
+                    description: phase is Present, Leaving or Gone.
+                    enum:
+                    - Present
+                    - Leaving
+                    - Gone
+                    type: string
+                  providerID:
+                    description: providerID is the machine that is bound to the request.
+                    type: string
+                  refusal:
+                    description: refusal says that no working machine will come.
+                    properties:
+                      message:
+                        description: message is the cloud's own words.
+                        maxLength: 4096
+                        type: string
+                      reason:
+                        description: reason is Stockout, QuotaExceeded or ConfigurationError.
+                        enum:
+                        - Stockout
+                        - QuotaExceeded
+                        - ConfigurationError
+                        type: string
+                    required:
+                    - reason
+                    type: object
+                type: object
               nodeName:
                 description: nodeName is the machine's Node.
                 type: string

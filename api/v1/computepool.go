@@ -12,11 +12,11 @@ import (
 // +kubebuilder:resource:scope=Cluster,categories=computeclass-all,shortName=cpool
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name is used as a label value, so it must have at most 63 characters"
-// +kubebuilder:printcolumn:name="Accelerator",type=string,JSONPath=`.spec.machine.accelerator.type`
-// +kubebuilder:printcolumn:name="Cards",type=integer,JSONPath=`.spec.machine.accelerator.count`
-// +kubebuilder:printcolumn:name="Capacity",type=string,JSONPath=`.spec.capacityType`
+// +kubebuilder:printcolumn:name="Accelerator",type=string,JSONPath=`.status.summary.accelerator`
+// +kubebuilder:printcolumn:name="Cards",type=integer,JSONPath=`.status.summary.cards`
+// +kubebuilder:printcolumn:name="Capacity",type=string,JSONPath=`.status.summary.capacityType`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
-// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.spec.maxNodes`
+// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.status.summary.maxNodes`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Price",type=string,priority=1,JSONPath=`.spec.hourlyPrice`
@@ -74,7 +74,8 @@ type ComputePoolSpec struct {
 	// +optional
 	HourlyPrice Price `json:"hourlyPrice,omitempty"`
 
-	// machine describes one node. A group of mixed types counts as its smallest.
+	// machine describes one node. A group of mixed types counts as its smallest. What
+	// the backend finds out may be left out, here and in the fields above.
 	// +optional
 	Machine Machine `json:"machine,omitzero"`
 
@@ -87,6 +88,11 @@ type ComputePoolSpec struct {
 	// +optional
 	// +kubebuilder:default=Delete
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	// adopt lets the pool take over a group that already has machines. Those that run
+	// pods are left alone until they are idle. Idle ones serve requests, or are removed.
+	// +optional
+	Adopt bool `json:"adopt,omitempty"`
 
 	// backend is where the machines come from.
 	Backend Backend `json:"backend"`
@@ -190,71 +196,18 @@ func (t Taint) Core() corev1.Taint {
 	return corev1.Taint{Key: t.Key, Value: string(t.Value), Effect: t.Effect}
 }
 
-// Backend holds exactly one source of machines. The controller supports external;
-// a pool with another backend can be planned from files, but is not Ready in a cluster.
-//
-// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.clusterAPI), has(self.static), has(self.external)].exists_one(x, x)",message="set exactly one of aws, clusterAPI, static and external"
-type Backend struct {
-	// aws names an EC2 Auto Scaling group.
-	// +optional
-	AWS *AWSBackend `json:"aws,omitempty"`
-
-	// clusterAPI names a Cluster API MachineDeployment.
-	// +optional
-	ClusterAPI *ClusterAPIBackend `json:"clusterAPI,omitempty"`
-
-	// static selects machines that are already in the cluster.
-	// +optional
-	Static *StaticBackend `json:"static,omitempty"`
-
-	// external leaves the NodeRequests to another program.
-	// +optional
-	External *ExternalBackend `json:"external,omitempty"`
-}
-
-// AWSBackend is an EC2 Auto Scaling group.
-type AWSBackend struct {
-	// autoScalingGroup is the group's name.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=255
-	AutoScalingGroup string `json:"autoScalingGroup"`
-}
-
-// ClusterAPIBackend is a Cluster API MachineDeployment.
-type ClusterAPIBackend struct {
-	// namespace is the MachineDeployment's namespace.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=63
-	Namespace string `json:"namespace"`
-
-	// machineDeployment is its name.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	MachineDeployment string `json:"machineDeployment"`
-}
-
-// StaticBackend is a set of machines that are already in the cluster.
-type StaticBackend struct {
-	// nodeSelector holds the labels that those nodes have.
-	// +kubebuilder:validation:MinProperties=1
-	// +kubebuilder:validation:MaxProperties=64
-	NodeSelector map[string]LabelValue `json:"nodeSelector"`
-}
-
-// ExternalBackend is a provider outside the controller.
-type ExternalBackend struct {
-	// name tells a provider which requests are its own.
-	// +kubebuilder:validation:MinLength=1
-	Name LabelValue `json:"name"`
-}
-
 // ComputePoolStatus is what was learnt from ordering a pool's machines.
 type ComputePoolStatus struct {
-	// conditions has Ready, which says whether the pool takes orders, or why not.
+	// conditions has Ready, which says whether the pool takes orders, or why not. It is
+	// false while any of BackendReady, SoleAutoscaler and TaintsTolerated is.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// summary is the spec, completed by what was discovered, for kubectl to print.
+	// +optional
+	Summary PoolSummary `json:"summary,omitzero"`
 
 	// nodes counts the pool's nodes, including those starting or being released.
 	// +optional
@@ -268,6 +221,17 @@ type ComputePoolStatus struct {
 	// cooldown is the latest failure. It is cleared when a later order succeeds.
 	// +optional
 	Cooldown *Cooldown `json:"cooldown,omitempty"`
+
+	// discovered is what the backend found out. It stands in for what the spec leaves out.
+	// +optional
+	Discovered *Discovered `json:"discovered,omitempty"`
+
+	// groups are those that the pool owns: the one in the spec, and earlier ones until
+	// they are empty.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Groups []OwnedGroup `json:"groups,omitempty"`
 
 	// observed is what the pool's real nodes reported. It corrects the next
 	// prediction, and outlives the nodes.

@@ -124,9 +124,41 @@ type NodeRequestStatus struct {
 	// +optional
 	IdleSince *metav1.MicroTime `json:"idleSince,omitempty"`
 
+	// machine is what the pool's backend has for the request.
+	// +optional
+	Machine MachineStatus `json:"machine,omitzero"`
+
 	// external is the answer of an external provider, which writes nothing else in status.
 	// +optional
 	External *ExternalStatus `json:"external,omitempty"`
+}
+
+// MachinePhase is where a request's machine stands.
+//
+// +kubebuilder:validation:Enum=Present;Leaving;Gone
+type MachinePhase string
+
+// The phases. A request that still waits for a machine has none.
+const (
+	MachinePresent MachinePhase = "Present"
+	MachineLeaving MachinePhase = "Leaving"
+	// MachineGone also says of a request that never had a machine that none will come.
+	MachineGone MachinePhase = "Gone"
+)
+
+// MachineStatus is what a backend has for a request.
+type MachineStatus struct {
+	// providerID is the machine that is bound to the request.
+	// +optional
+	ProviderID string `json:"providerID,omitempty"`
+
+	// phase is Present, Leaving or Gone.
+	// +optional
+	Phase MachinePhase `json:"phase,omitempty"`
+
+	// refusal says that no working machine will come.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
 }
 
 // ExternalStatus is an external provider's answer to a request.

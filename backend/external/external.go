@@ -17,17 +17,25 @@ type Backend struct{}
 
 var _ backend.Backend = Backend{}
 
-// Launch returns what the provider has answered so far.
-func (Backend) Launch(_ context.Context, request *ccv1.NodeRequest) (string, error) {
-	answer := lo.FromPtr(request.Status.External)
-	if answer.Refusal != nil {
-		return "", (*backend.Refusal)(answer.Refusal)
+// Observe reports a machine for each request that has one or may yet get one.
+func (Backend) Observe(_ context.Context, group backend.Group) (*backend.State, error) {
+	state := &backend.State{}
+	for _, request := range group.Requests {
+		drained := request.Has(ccv1.ConditionDrained)
+		// The API server accepts no new finalizer on a deleted object, so a provider that
+		// has none cannot start a machine now.
+		if drained && !slices.Contains(request.Finalizers, ccv1.FinalizerMachine) {
+			continue
+		}
+		answer := lo.FromPtr(request.Status.External)
+		state.Machines = append(state.Machines, backend.Machine{
+			Name: request.Name, For: request.UID, ProviderID: answer.ProviderID,
+			Starting: answer.ProviderID == "", Leaving: drained, Refusal: (*backend.Refusal)(answer.Refusal),
+		})
+		state.Size += lo.Ternary(drained, 0, 1)
 	}
-	return answer.ProviderID, nil
+	return state, nil
 }
 
-// Release waits for the provider's finalizer to go. The API server accepts no new
-// finalizer on a deleted object, so a provider that has none cannot start a machine now.
-func (Backend) Release(_ context.Context, request *ccv1.NodeRequest) (string, bool, error) {
-	return lo.FromPtr(request.Status.External).ProviderID, !slices.Contains(request.Finalizers, ccv1.FinalizerMachine), nil
-}
+// Resize has nothing to do: the requests' conditions are the provider's orders.
+func (Backend) Resize(context.Context, backend.Group, backend.Change) error { return nil }

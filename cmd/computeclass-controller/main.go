@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -32,6 +33,12 @@ func main() {
 	flag.DurationVar(&options.BatchWindow, "batch-window", 300*time.Millisecond, "How long events are gathered before a plan")
 	flag.DurationVar(&options.Cooldown, "cooldown", 3*time.Minute, "How long a pool rests after a first failure")
 	flag.DurationVar(&options.MaxCooldown, "max-cooldown", 30*time.Minute, "The longest that a pool rests, as failures in a row double the cooldown")
+	flag.Func("cluster-api-kubeconfig", "Kubeconfig of Cluster API's management cluster (default: this cluster)", func(path string) (err error) {
+		if options.ClusterAPI, err = clientcmd.BuildConfigFromFlags("", path); err == nil {
+			options.ClusterAPI.QPS = -1 // The server's priority and fairness is the limit, as for our own cluster.
+		}
+		return err
+	})
 
 	daemon.Main(func(ctx context.Context, config *rest.Config) error {
 		manager.WebhookServer = webhook.NewServer(server)

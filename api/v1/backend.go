@@ -1,0 +1,84 @@
+package v1
+
+// Backend holds exactly one source of machines.
+//
+// +kubebuilder:validation:XValidation:rule="[has(self.aws), has(self.clusterAPI), has(self.static), has(self.external)].exists_one(x, x)",message="set exactly one of aws, clusterAPI, static and external"
+type Backend struct {
+	// aws names an EC2 Auto Scaling group.
+	// +optional
+	AWS *AWSBackend `json:"aws,omitempty"`
+
+	// clusterAPI names a Cluster API MachineDeployment.
+	// +optional
+	ClusterAPI *ClusterAPIBackend `json:"clusterAPI,omitempty"`
+
+	// static selects machines that are already in the cluster.
+	// +optional
+	Static *StaticBackend `json:"static,omitempty"`
+
+	// external leaves the NodeRequests to another program.
+	// +optional
+	External *ExternalBackend `json:"external,omitempty"`
+}
+
+// AWSBackend is an EC2 Auto Scaling group, given by name or by its EKS managed node group.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.autoScalingGroup) != has(self.nodeGroup)",message="set exactly one of autoScalingGroup and nodeGroup"
+type AWSBackend struct {
+	// autoScalingGroup is the group's name.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=255
+	AutoScalingGroup string `json:"autoScalingGroup,omitempty"`
+
+	// nodeGroup is an EKS managed node group.
+	// +optional
+	NodeGroup *EKSNodeGroup `json:"nodeGroup,omitempty"`
+
+	// region is the group's region. Unset is the controller's AWS_REGION.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z]+(-[a-z]+)+-[0-9]+$`
+	Region string `json:"region,omitempty"`
+}
+
+// EKSNodeGroup names an EKS managed node group.
+type EKSNodeGroup struct {
+	// cluster is the EKS cluster's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=100
+	Cluster string `json:"cluster"`
+
+	// name is the node group's name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+}
+
+// ClusterAPIBackend is a Cluster API MachineDeployment.
+type ClusterAPIBackend struct {
+	// namespace is the MachineDeployment's namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Namespace string `json:"namespace"`
+
+	// machineDeployment is its name.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	MachineDeployment string `json:"machineDeployment"`
+}
+
+// StaticBackend is a set of machines that are already in the cluster.
+type StaticBackend struct {
+	// nodeSelector holds the labels that those nodes have.
+	// +kubebuilder:validation:MinProperties=1
+	// +kubebuilder:validation:MaxProperties=64
+	NodeSelector map[string]LabelValue `json:"nodeSelector"`
+}
+
+// ExternalBackend is a provider outside the controller.
+type ExternalBackend struct {
+	// name tells a provider which requests are its own.
+	// +kubebuilder:validation:MinLength=1
+	Name LabelValue `json:"name"`
+}

@@ -1,0 +1,81 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	scalingtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
+)
+
+// memory is how long a change to a group's template, policies or schedule may go unseen.
+const memory = 2 * time.Minute
+
+// knowledge is what takes further calls to find out about a group.
+type knowledge struct {
+	template ec2types.ResponseLaunchTemplateData
+	// types is empty if the group picks them by their attributes.
+	types []ec2types.InstanceTypeInfo
+	rival string
+}
+
+func (b *Backend) learn(ctx context.Context, g *group) (known knowledge, err error) {
+	key := lo.FromPtr(g.asg.AutoScalingGroupARN)
+	if entry, ok := b.remembered.Get(key); ok {
+		known, _ = entry.(knowledge)
+		return known, nil
+	}
+	if known.template, err = g.launchTemplate(ctx); err == nil {
+		known.types, err = g.instanceTypes(ctx, known.template)
+	}
+	if err == nil {
+		known.rival, err = b.rival(ctx, g)
+	}
+	if err == nil {
+		b.remembered.Set(key, known, memory)
+	}
+	return known, sortError(err)
+}
+
+// launchTemplate is empty for a group with a launch configuration.
+func (g *group) launchTemplate(ctx context.Context) (ec2types.ResponseLaunchTemplateData, error) {
+	ref := cmp.Or(g.mixed().LaunchTemplateSpecification, g.asg.LaunchTemplate)
+	if ref == nil {
+		return ec2types.ResponseLaunchTemplateData{}, nil
+	}
+	out, err := g.ec2.DescribeLaunchTemplateVersions(ctx, &ec2.DescribeLaunchTemplateVersionsInput{
+		// AWS reports both, and accepts only one.
+		LaunchTemplateId: ref.LaunchTemplateId, LaunchTemplateName: lo.Ternary(ref.LaunchTemplateId == nil, ref.LaunchTemplateName, nil),
+		Versions: []string{cmp.Or(lo.FromPtr(ref.Version), "$Default")},
+	})
+	if err != nil {
+		return ec2types.ResponseLaunchTemplateData{}, err
+	}
+	return lo.FromPtr(lo.FirstOrEmpty(out.LaunchTemplateVersions).LaunchTemplateData), nil
+}
+
+func (g *group) instanceTypes(ctx context.Context, template ec2types.ResponseLaunchTemplateData) ([]ec2types.InstanceTypeInfo, error) {
+	names := lo.Map(g.mixed().Overrides, func(o scalingtypes.LaunchTemplateOverrides, _ int) ec2types.InstanceType {
+		return ec2types.InstanceType(lo.FromPtr(o.InstanceType))
+	})
+	if len(names) == 0 {
+		names = append(names, template.InstanceType)
+	}
+	if slices.Contains(names, "") {
+		return nil, nil
+	}
+	var types []ec2types.InstanceTypeInfo
+	for pages := ec2.NewDescribeInstanceTypesPaginator(g.ec2, &ec2.DescribeInstanceTypesInput{InstanceTypes: lo.Uniq(names)}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("describing %v: %w", names, err)
+		}
+		types = append(types, page.InstanceTypes...)
+	}
+	return types, nil
+}

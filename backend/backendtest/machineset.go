@@ -1,0 +1,162 @@
+package backendtest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/clusterapi"
+)
+
+// MachineSet plays Cluster API's controllers and an infrastructure provider for one
+// MachineDeployment, in a fake management cluster or a real one.
+type MachineSet struct {
+	// Deployment is as it was last read.
+	Deployment *clusterv1.MachineDeployment
+	// Failure is the InfrastructureReady condition of a Machine beyond the stock.
+	Failure metav1.Condition
+
+	t                        *testing.T
+	client                   client.Client
+	clock                    clock.PassiveClock
+	stock, created, launched int
+}
+
+var _ Group = (*MachineSet)(nil)
+
+// NewMachineSet creates a MachineDeployment of size 0 in the namespace default.
+func NewMachineSet(t *testing.T, management client.Client, clock clock.PassiveClock, annotations map[string]string) *MachineSet {
+	t.Helper()
+	labels := map[string]string{clusterv1.ClusterNameLabel: "workload"}
+	s := &MachineSet{t: t, client: management, clock: clock, stock: math.MaxInt, Deployment: &clusterv1.MachineDeployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "gpu-", Annotations: annotations},
+		Spec: clusterv1.MachineDeploymentSpec{
+			ClusterName: "workload", Replicas: new(int32(0)), Selector: metav1.LabelSelector{MatchLabels: labels},
+			Template: clusterv1.MachineTemplateSpec{ObjectMeta: clusterv1.ObjectMeta{Labels: labels}, Spec: clusterv1.MachineSpec{
+				ClusterName: "workload", Bootstrap: clusterv1.Bootstrap{DataSecretName: new("bootstrap")},
+				InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: "infrastructure.cluster.x-k8s.io", Kind: "AWSMachineTemplate", Name: "gpu"},
+			}},
+		},
+	}, Failure: metav1.Condition{Reason: "InstanceProvisionFailed", Message: "failed to run instance: InsufficientInstanceCapacity"}}
+	require.NoError(t, management.Create(t.Context(), s.Deployment))
+	return s
+}
+
+// Backend returns the real one.
+func (s *MachineSet) Backend() backend.Backend {
+	return clusterapi.Backend{Client: s.client, Clock: s.clock}
+}
+
+// Spec names the MachineDeployment.
+func (s *MachineSet) Spec() ccv1.Backend {
+	return ccv1.Backend{ClusterAPI: &ccv1.ClusterAPIBackend{Namespace: s.Deployment.Namespace, MachineDeployment: s.Deployment.Name}}
+}
+
+// ctx outlasts the test's own, since a test's cleanup may need the cloud to go on.
+func (s *MachineSet) ctx() context.Context { return context.WithoutCancel(s.t.Context()) }
+
+// Machines returns them oldest first.
+func (s *MachineSet) Machines() []*clusterv1.Machine {
+	var list clusterv1.MachineList
+	require.NoError(s.t, s.client.List(s.ctx(), &list, client.MatchingLabels{clusterv1.MachineDeploymentNameLabel: s.Deployment.Name}))
+	return slices.SortedFunc(slices.Values(lo.ToSlicePtr(list.Items)), func(a, b *clusterv1.Machine) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Step first acts on the size, with deleting Machines counted, and then takes each older
+// Machine one stage further: to a provider ID, to a Node, or out of existence.
+func (s *MachineSet) Step() {
+	machines := s.Machines()
+	require.NoError(s.t, s.client.Get(s.ctx(), client.ObjectKeyFromObject(s.Deployment), s.Deployment))
+	excess := len(machines) - int(*s.Deployment.Spec.Replicas)
+	for range -excess {
+		s.create()
+	}
+	victims := slices.SortedStableFunc(slices.Values(machines), func(a, b *clusterv1.Machine) int { return cmp.Compare(rank(a), rank(b)) })[:max(excess, 0)]
+	for _, machine := range machines {
+		if machine.DeletionTimestamp == nil && slices.Contains(victims, machine) {
+			require.NoError(s.t, s.client.Delete(s.ctx(), machine))
+		} else {
+			s.advance(machine)
+		}
+	}
+}
+
+// rank is the order in which Cluster API deletes.
+func rank(machine *clusterv1.Machine) int {
+	return slices.Index([]bool{
+		machine.DeletionTimestamp != nil, lo.HasKey(machine.Annotations, clusterv1.DeleteMachineAnnotation), !machine.Status.NodeRef.IsDefined(), true,
+	}, true)
+}
+
+func (s *MachineSet) create() {
+	s.created++
+	name := s.Deployment.Name
+	require.NoError(s.t, s.client.Create(s.ctx(), &clusterv1.Machine{Spec: s.Deployment.Spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: s.Deployment.Namespace, Name: fmt.Sprintf("%s-%03d", name, s.created), CreationTimestamp: metav1.NewTime(s.clock.Now()),
+		Labels:     map[string]string{clusterv1.MachineDeploymentNameLabel: name, clusterv1.MachineSetNameLabel: name},
+		Finalizers: []string{clusterv1.MachineFinalizer},
+	}}))
+}
+
+func (s *MachineSet) advance(machine *clusterv1.Machine) {
+	patch := client.MergeFrom(machine.DeepCopy())
+	switch {
+	case machine.DeletionTimestamp != nil:
+		machine.Finalizers = nil
+		require.NoError(s.t, s.client.Patch(s.ctx(), machine, patch))
+	case machine.Status.NodeRef.IsDefined():
+	case machine.Spec.ProviderID != "":
+		machine.Status.NodeRef.Name = machine.Name
+		require.NoError(s.t, s.client.Status().Patch(s.ctx(), machine, patch))
+	case len(s.Running()) < s.stock:
+		s.launched++
+		machine.Spec.ProviderID = "test://" + machine.Name
+		require.NoError(s.t, s.client.Patch(s.ctx(), machine, patch))
+	case len(machine.Status.Conditions) == 0:
+		failure := s.Failure
+		failure.Type, failure.Status, failure.LastTransitionTime = clusterv1.MachineInfrastructureReadyCondition, metav1.ConditionFalse, metav1.NewTime(s.clock.Now())
+		machine.Status.Conditions = []metav1.Condition{failure}
+		require.NoError(s.t, s.client.Status().Patch(s.ctx(), machine, patch))
+	}
+}
+
+// Running returns the provider IDs.
+func (s *MachineSet) Running() []string {
+	return lo.Compact(lo.Map(s.Machines(), func(m *clusterv1.Machine, _ int) string { return m.Spec.ProviderID }))
+}
+
+// Launched counts the provider IDs ever given.
+func (s *MachineSet) Launched() int { return s.launched }
+
+// SetStock limits them.
+func (s *MachineSet) SetStock(machines int) { s.stock = machines }
+
+// Lose deletes a Machine, as a MachineHealthCheck does.
+func (s *MachineSet) Lose(providerID string) {
+	machine, _ := lo.Find(s.Machines(), func(m *clusterv1.Machine) bool { return m.Spec.ProviderID == providerID })
+	require.NoError(s.t, s.client.Delete(s.ctx(), machine))
+}
+
+// SetSize sets the replicas.
+func (s *MachineSet) SetSize(size int) {
+	s.Edit(func(d *clusterv1.MachineDeployment) { d.Spec.Replicas = new(int32(size)) })
+}
+
+// Edit changes the MachineDeployment.
+func (s *MachineSet) Edit(change func(*clusterv1.MachineDeployment)) {
+	require.NoError(s.t, s.client.Get(s.ctx(), client.ObjectKeyFromObject(s.Deployment), s.Deployment))
+	change(s.Deployment)
+	require.NoError(s.t, s.client.Update(s.ctx(), s.Deployment))
+}

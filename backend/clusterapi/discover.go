@@ -1,0 +1,169 @@
+package clusterapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/backend/internal/facts"
+)
+
+// The names under which a MachineDeployment describes its nodes to cluster-autoscaler.
+const (
+	capacityPrefix   = "capacity.cluster-autoscaler.kubernetes.io/"
+	acceleratorLabel = "cluster-api/accelerator"
+	gpuResource      = "nvidia.com/gpu"
+)
+
+// template is what we read of any provider's machine template. The status is Cluster
+// API's contract. The spec is as the providers for AWS, Azure and Google Cloud have it.
+type template struct {
+	Spec struct {
+		Template struct {
+			Spec struct {
+				InstanceType      string    `json:"instanceType"`
+				VMSize            string    `json:"vmSize"`
+				SpotMarketOptions *struct{} `json:"spotMarketOptions"`
+				SpotVMOptions     *struct{} `json:"spotVMOptions"`
+				Preemptible       bool      `json:"preemptible"`
+				ProvisioningModel string    `json:"provisioningModel"`
+			} `json:"spec"`
+		} `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Capacity corev1.ResourceList `json:"capacity"`
+		NodeInfo struct {
+			Architecture string `json:"architecture"`
+		} `json:"nodeInfo"`
+	} `json:"status"`
+}
+
+func (b Backend) discover(ctx context.Context, deployment *clusterv1.MachineDeployment, declared *ccv1.Accelerator, state *backend.State) error {
+	ref := deployment.Spec.Template.Spec.InfrastructureRef
+	t, err := b.template(ctx, deployment.Namespace, ref)
+	switch {
+	case apierrors.IsNotFound(err):
+		state.Problem = fmt.Sprintf("the MachineDeployment's %s %s does not exist", ref.Kind, ref.Name)
+	// The pool's spec can stand in for a template that we may not read.
+	case err != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err):
+		return fmt.Errorf("reading %s %s: %w", ref.Kind, ref.Name, err)
+	}
+	if state.Discovered, err = describe(deployment, t, declared); err != nil {
+		state.Problem = err.Error()
+	}
+	if paused(deployment) {
+		state.Problem = pausedMessage
+	}
+	if most := state.Discovered.MaxNodes; most != nil {
+		state.Full = backend.AtMaximum("MachineDeployment "+deployment.Name, *most)
+		// cluster-autoscaler takes a group that has both bounds.
+		if lo.HasKey(deployment.Annotations, clusterv1.AutoscalerMinSizeAnnotation) {
+			state.Rival = fmt.Sprintf("the MachineDeployment's size annotations offer it to cluster-autoscaler; remove %s", clusterv1.AutoscalerMinSizeAnnotation)
+		}
+	}
+	return nil
+}
+
+func (b Backend) template(ctx context.Context, namespace string, ref clusterv1.ContractVersionedObjectReference) (t template, err error) {
+	mapping, err := b.Client.RESTMapper().RESTMapping(ref.GroupKind())
+	if err != nil {
+		return t, err
+	}
+	// Each provider has a kind of its own.
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(mapping.GroupVersionKind)
+	if err := b.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, object); err != nil {
+		return t, err
+	}
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &t)
+	return t, err
+}
+
+func describe(deployment *clusterv1.MachineDeployment, t template, declared *ccv1.Accelerator) (found ccv1.Discovered, err error) {
+	if text, ok := deployment.Annotations[clusterv1.AutoscalerMaxSizeAnnotation]; ok {
+		most, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return found, fmt.Errorf("the annotation %s is %q, not a number", clusterv1.AutoscalerMaxSizeAnnotation, text)
+		}
+		found.MaxNodes = new(int32(most))
+	}
+	capacity, err := capacityOf(deployment, t)
+	if err != nil {
+		return found, err
+	}
+	infra, machine := t.Spec.Template.Spec, &found.Machine
+	machine.Type = facts.Value(cmp.Or(infra.InstanceType, infra.VMSize))
+	if infra.SpotMarketOptions != nil || infra.SpotVMOptions != nil || infra.Preemptible || infra.ProvisioningModel == "Spot" {
+		found.CapacityType = ccv1.Spot
+	}
+	if !capacity.Cpu().IsZero() && !capacity.Memory().IsZero() {
+		machine.Allocatable = lo.Assign(lo.PickByKeys(capacity, []corev1.ResourceName{corev1.ResourcePods}),
+			facts.Allocatable(capacity.Cpu().MilliValue(), capacity.Memory().Value()>>20))
+	}
+	addLabelsAndTaints(machine, deployment, t)
+	found.Zones = facts.Zones(zoneOf(deployment, machine))
+	cards, model := capacity.Name(gpuResource, resource.DecimalSI).Value(), machine.Labels[acceleratorLabel]
+	if cards > 0 && model != "" {
+		machine.Accelerator = &ccv1.Accelerator{Type: model, Count: int32(cards)}
+	} else if cards > 0 && declared == nil {
+		return found, fmt.Errorf("the machines have %d GPUs of a type that Cluster API does not know; set spec.machine.accelerator", cards)
+	}
+	return found, nil
+}
+
+// capacityOf lets annotations override the template, as cluster-autoscaler does.
+func capacityOf(deployment *clusterv1.MachineDeployment, t template) (corev1.ResourceList, error) {
+	capacity := lo.Assign(t.Status.Capacity)
+	names := map[string]corev1.ResourceName{"cpu": corev1.ResourceCPU, "memory": corev1.ResourceMemory, "maxPods": corev1.ResourcePods, "gpu-count": gpuResource}
+	for _, key := range slices.Sorted(maps.Keys(names)) {
+		if text, ok := deployment.Annotations[capacityPrefix+key]; ok {
+			amount, err := resource.ParseQuantity(text)
+			if err != nil {
+				return nil, fmt.Errorf("the annotation %s is %q, not a quantity", capacityPrefix+key, text)
+			}
+			capacity[names[key]] = amount
+		}
+	}
+	return capacity, nil
+}
+
+func addLabelsAndTaints(machine *ccv1.Machine, deployment *clusterv1.MachineDeployment, t template) {
+	if arch := t.Status.NodeInfo.Architecture; arch != "" {
+		facts.AddLabel(machine, corev1.LabelArchStable, arch)
+	}
+	for entry := range strings.SplitSeq(deployment.Annotations[capacityPrefix+"labels"], ",") {
+		key, value, _ := strings.Cut(strings.TrimSpace(entry), "=")
+		facts.AddLabel(machine, key, value)
+	}
+	for entry := range strings.SplitSeq(deployment.Annotations[capacityPrefix+"taints"], ",") {
+		pair, effect, _ := strings.Cut(strings.TrimSpace(entry), ":")
+		key, value, _ := strings.Cut(pair, "=")
+		facts.AddTaint(machine, key, value, corev1.TaintEffect(effect))
+	}
+	for _, taint := range deployment.Spec.Template.Spec.Taints {
+		facts.AddTaint(machine, taint.Key, taint.Value, taint.Effect)
+	}
+}
+
+// zoneOf trusts a failure domain only where it is the node's zone label. On Azure, for one, it is not.
+func zoneOf(deployment *clusterv1.MachineDeployment, machine *ccv1.Machine) string {
+	spec := deployment.Spec.Template.Spec
+	isZone := spec.InfrastructureRef.Kind == "AWSMachineTemplate" || spec.InfrastructureRef.Kind == "GCPMachineTemplate"
+	return cmp.Or(string(machine.Labels[corev1.LabelTopologyZone]), lo.Ternary(isZone, spec.FailureDomain, ""))
+}

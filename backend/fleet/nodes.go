@@ -1,0 +1,101 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// Workloads names the pods that hold a node. The reader must be live: a cache may not
+// show a pod that was just bound.
+func Workloads(ctx context.Context, live client.Reader, node *corev1.Node, now time.Time) ([]string, error) {
+	var pods corev1.PodList
+	if err := live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
+		return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name, err)
+	}
+	names := lo.FilterMap(pods.Items, func(pod corev1.Pod, _ int) (string, bool) {
+		return pod.Namespace + "/" + pod.Name, simulator.Holds(&pod, node, now)
+	})
+	slices.Sort(names)
+	return names, nil
+}
+
+// nodes are by provider ID, and belong to the cache.
+func (k *Keeper) nodes(ctx context.Context) (map[string]*corev1.Node, error) {
+	var list corev1.NodeList
+	err := k.Client.List(ctx, &list, client.UnsafeDisableDeepCopy)
+	return lo.KeyBy(lo.ToSlicePtr(list.Items), ccv1.ProviderIDOf), err
+}
+
+// uses looks at the machines that no request keeps, which in a group at rest is none.
+func (k *Keeper) uses(ctx context.Context, group backend.Group, state *backend.State) (map[string]use, error) {
+	kept := lo.Keyify(lo.FilterMap(group.Requests, func(r *ccv1.NodeRequest, _ int) (string, bool) {
+		return r.Status.Machine.ProviderID, !r.Has(ccv1.ConditionDrained)
+	}))
+	loose := lo.Reject(state.Machines, func(m backend.Machine, _ int) bool {
+		return m.Leaving || m.For != "" || m.ProviderID == "" || lo.HasKey(kept, m.ProviderID)
+	})
+	uses := map[string]use{}
+	if len(loose) == 0 {
+		return uses, nil
+	}
+	nodes, err := k.nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, machine := range loose {
+		if node := nodes[machine.ProviderID]; node != nil {
+			pods, err := Workloads(ctx, k.Live, node, k.Clock.Now())
+			if err != nil {
+				return nil, err
+			}
+			uses[machine.ProviderID] = use{node: node, busy: len(pods) > 0}
+		}
+	}
+	return uses, nil
+}
+
+func isReleasing(taint corev1.Taint) bool { return taint.Key == ccv1.TaintReleasing }
+
+// closedSince takes a nil node.
+func closedSince(node *corev1.Node) (time.Time, bool) {
+	if node == nil {
+		return time.Time{}, false
+	}
+	taint, ok := lo.Find(node.Spec.Taints, isReleasing)
+	return lo.FromPtr(taint.TimeAdded).Time, ok
+}
+
+// Close gives a node the releasing taint, unless it has it.
+func Close(node *corev1.Node, now time.Time) {
+	if !slices.ContainsFunc(node.Spec.Taints, isReleasing) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: ccv1.TaintReleasing, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(now))})
+	}
+}
+
+func (k *Keeper) setClosed(ctx context.Context, nodes []*corev1.Node, closed bool) error {
+	for _, node := range nodes {
+		changed := node.DeepCopy()
+		if changed.Spec.Taints = slices.DeleteFunc(changed.Spec.Taints, isReleasing); closed {
+			Close(changed, k.Clock.Now())
+		}
+		if err := k.Client.Patch(ctx, changed, locked(node)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func locked(before client.Object) client.Patch {
+	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
+}

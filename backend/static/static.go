@@ -1,0 +1,81 @@
+// Package static is the backend for machines that are already in the cluster. Its group
+// is the nodes that a pool has borrowed: growing takes an idle one, and removing hands it back.
+package static
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/backend"
+)
+
+// Backend borrows nodes.
+type Backend struct {
+	// Client's reads must show its own writes.
+	Client client.Client
+}
+
+var _ backend.Backend = Backend{}
+
+// Observe counts as the maximum only the nodes that are borrowed or could be now. The
+// planner then passes over a busy pool without a refusal, and so without a cooldown.
+func (b Backend) Observe(ctx context.Context, group backend.Group) (*backend.State, error) {
+	s, err := b.survey(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	state := &backend.State{Size: len(s.borrowed), Discovered: s.discovered, Problem: s.problem}
+	state.Discovered.MaxNodes = new(int32(len(s.borrowed) + len(s.free)))
+	state.Full = backend.Refuse(ccv1.ReasonStockout, strings.Join(append([]string{"no other node is free"}, s.unfit...), "; "))
+	for _, h := range s.borrowed {
+		machine := backend.Machine{Name: h.Name, ProviderID: ccv1.ProviderIDOf(h.Node)}
+		// A pod may have been on its way to the node as it was taken.
+		if use := h.gpuUse(); use != "" && h.Labels[ccv1.LabelPool] == "" {
+			machine.Refusal = backend.Refuse(ccv1.ReasonStockout, fmt.Sprintf("node %s %s", h.Name, use))
+		}
+		state.Machines = append(state.Machines, machine)
+	}
+	return state, nil
+}
+
+// Resize hands a node back only when its agent has put every card back as it found it.
+func (b Backend) Resize(ctx context.Context, group backend.Group, change backend.Change) error {
+	s, err := b.survey(ctx, group)
+	if err != nil {
+		return err
+	}
+	going, staying := lo.FilterReject(s.borrowed, func(h *host, _ int) bool { return backend.Contains(change.Remove, h.Name) })
+	for _, h := range going {
+		if !h.held() {
+			err = errors.Join(err, b.change(ctx, h.Node, h.loan.restore))
+		}
+	}
+	// The node with the fewest pods has the most room for ours.
+	slices.SortStableFunc(s.free, func(a, b *host) int { return cmp.Compare(len(a.pods), len(b.pods)) })
+	for _, h := range lo.Slice(s.free, 0, change.Size-len(staying)) {
+		err = errors.Join(err, b.change(ctx, h.Node, func(node *corev1.Node) { borrow(node, group.Pool) }))
+	}
+	return err
+}
+
+// change holds a lock, by which two pools that select one node cannot both take it.
+// The loser finds out at its next look.
+func (b Backend) change(ctx context.Context, node *corev1.Node, change func(*corev1.Node)) error {
+	changed := node.DeepCopy()
+	change(changed)
+	err := b.Client.Patch(ctx, changed, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{}))
+	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return fmt.Errorf("changing node %s: %w", node.Name, err)
+	}
+	return nil
+}
