@@ -78,7 +78,7 @@ func Contains(machines []Machine, name string) bool {
 
 // Failure is a launch that failed.
 type Failure struct {
-	*Refusal
+	Refusal *Refusal
 	// Began is when it was attempted. It says nothing of requests admitted later.
 	Began time.Time
 }

@@ -48,7 +48,7 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 		}
 	}
 	if err := static.Remember(before, node); err != nil {
-		return failed(ccv1.ReasonConfigurationError, err.Error()), nil //nolint:nilerr // It is why the request fails.
+		return failed(ccv1.ReasonConfigurationError, err.Error()), nil
 	}
 	request.Status.NodeName = node.Name
 	return nil, r.patch(ctx, before, node)

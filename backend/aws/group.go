@@ -75,9 +75,8 @@ func (g *group) suspended(process string) bool {
 	return lo.SomeBy(g.asg.SuspendedProcesses, func(p scalingtypes.SuspendedProcess) bool { return lo.FromPtr(p.ProcessName) == process })
 }
 
-func (g *group) tag(key string) (string, bool) {
-	tag, ok := lo.Find(g.asg.Tags, func(t scalingtypes.TagDescription) bool { return lo.FromPtr(t.Key) == key })
-	return lo.FromPtr(tag.Value), ok
+func (g *group) tagged(key string) bool {
+	return lo.SomeBy(g.asg.Tags, func(t scalingtypes.TagDescription) bool { return lo.FromPtr(t.Key) == key })
 }
 
 func (g *group) mixed() scalingtypes.LaunchTemplate {

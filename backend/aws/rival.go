@@ -18,8 +18,7 @@ const autoscalerTag = "k8s.io/cluster-autoscaler/enabled"
 
 // taggedForRival passes over managed node groups, which EKS tags whether or not an autoscaler runs.
 func (g *group) taggedForRival() string {
-	_, offered := g.tag(autoscalerTag)
-	if _, byEKS := g.tag("eks:nodegroup-name"); !offered || byEKS || g.managed != nil {
+	if !g.tagged(autoscalerTag) || g.tagged("eks:nodegroup-name") || g.managed != nil {
 		return ""
 	}
 	return fmt.Sprintf("the tag %s offers the Auto Scaling group %s to cluster-autoscaler; remove it", autoscalerTag, g.name)

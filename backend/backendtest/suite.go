@@ -56,7 +56,7 @@ func partialStock(t *testing.T, h *Harness) {
 	require.NoError(t, h.Sync())
 	first, second, third := h.Order(), h.Order(), h.Order()
 	h.Settle()
-	assert.Equal(t, h.Cloud.Running(), []string{h.Machine(first).ProviderID})
+	assert.Equal(t, []string{h.Machine(first).ProviderID}, h.Cloud.Running())
 	for _, name := range []string{second, third} {
 		assert.Equal(t, ccv1.ReasonStockout, lo.FromPtr(h.Machine(name).Refusal).Reason)
 		h.Release(name)

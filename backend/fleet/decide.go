@@ -159,8 +159,10 @@ func (d *decider) bind() {
 func (d *decider) sortSurplus(machine backend.Machine) {
 	u := d.uses[machine.ProviderID]
 	since, closed := closedSince(u.node)
+	// A failed launch that nobody wants any more would come up when the stock is back.
+	abandoned := machine.Refusal != nil && len(d.withdrawn) > 0
 	switch {
-	case u.busy, d.policy == keepAll, d.policy == keepNodes && u.node != nil && machine.Refusal == nil:
+	case u.busy, d.policy == keepAll && !abandoned, d.policy == keepNodes && u.node != nil && machine.Refusal == nil:
 		if closed {
 			d.open = append(d.open, u.node)
 		}
