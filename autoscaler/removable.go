@@ -40,7 +40,8 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, tierOf f
 			paused := class.Paused || lo.FromPtr(snapshot.Pools[string(r.Spec.Pool)]).Spec.Paused
 			// The autoscaler judges a node by its devices alone, so it would take one whose pods use none for idle.
 			inUse := busy[r.Status.NodeName] && class.ScaleDown.UtilizationThreshold == nil
-			allowed[r] = !paused && !inUse && (!serves(r) || floor.Spare(&r.Spec))
+			// It would cordon a static node and evict its other pods, so the controller hands those back.
+			allowed[r] = r.Spec.Backend.Static == nil && !paused && !inUse && (!serves(r) || floor.Spare(&r.Spec))
 		}
 	}
 	return allowed

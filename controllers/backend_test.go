@@ -69,6 +69,9 @@ func TestAHungCloudHoldsUpOnlyItsOwnPool(t *testing.T) {
 
 func TestNothingIsAdmittedBeforeTheBackendHasAnswered(t *testing.T) {
 	r := newRig(t, Pool("spot", "", awsBackend), Pool("next", ""), Class(spotFirst), Pods("app", 1))
+	wake := lo.Must(r.decider.Reconcile(t.Context(), named(""))).RequeueAfter
+	require.Empty(t, r.names(), "a new pool gets time to be discovered")
+	r.time.Step(wake)
 	lo.Must(r.decider.Reconcile(t.Context(), named("")))
 	lo.Must(requestReconciler{r.env}.Reconcile(t.Context(), named("spot-1")))
 	assert.EqualValues(t, ccv1.ReasonWaitingForPool, ready(r.request("spot-1").Status.Conditions).Reason)
@@ -172,4 +175,30 @@ func TestAMachineThatIsLeavingEndsItsRequest(t *testing.T) {
 	assert.EqualValues(t, ccv1.ReasonNodeLost, ready(r.request("p-1").Status.Conditions).Reason)
 	assert.True(t, r.node("p-1").Spec.Unschedulable)
 	assert.Nil(t, r.pool("p").Status.Cooldown)
+}
+
+func TestAnIdleStaticNodeGoesBackUnderEitherDecider(t *testing.T) {
+	for _, decider := range []ccv1.Decider{ccv1.DeciderBuiltin, ccv1.DeciderClusterAutoscaler} {
+		t.Run(string(decider), func(t *testing.T) {
+			r := newRig(t, Class(), Pods("app", 1), Object("computeclass.dev/v1", "ComputePool", "p", "spec: {backend: {static: {nodeSelector: {rack: a}}}}"))
+			r.create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metal", Labels: map[string]string{"rack": "a"}}, Status: corev1.NodeStatus{
+				Allocatable: corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("32Gi"), "pods": resource.MustParse("110")},
+				Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			}})
+			r.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "database"}, Spec: corev1.PodSpec{NodeName: "metal"}})
+			r.settle(0)
+			assert.Equal(t, []string{"p"}, r.class().Status.Priorities[0].Pools)
+			r.Decider = decider
+			r.bind("app-0", "metal")
+			r.settle(time.Hour)
+			require.Equal(t, []string{"p-1"}, r.names())
+
+			r.delete(r.pod("app-0"))
+			r.settle(0)
+			r.settle(10 * time.Minute)
+			r.settle(settle)
+			assert.Empty(t, r.names())
+			assert.Empty(t, r.node("metal").Spec.Taints)
+		})
+	}
 }

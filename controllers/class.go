@@ -46,7 +46,7 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	before := class.DeepCopy()
-	r.setStatus(class, lo.KeyBy(lo.ToSlicePtr(pools.Items), (*ccv1.ComputePool).GetName), requests)
+	r.setStatus(class, lo.SliceToMap(pools.Items, func(p ccv1.ComputePool) (string, *ccv1.ComputePool) { return p.Name, p.Resolved() }), requests)
 	// A pool's status changes when its cooldown ends, which brings us back.
 	return r.result(time.Time{}, r.patchStatus(ctx, before, class))
 }

@@ -3,9 +3,11 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -37,12 +39,17 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	// The feed goes by the pools' status, so we begin only once that has told it to stop.
 	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
 	if fed || d.Decider != ccv1.DeciderBuiltin {
-		// With nothing idle, what is left of releasing is to lift the taints that we once set.
-		plan.Orders, plan.Idle = nil, nil
+		// Static nodes stay ours to release. For the others, what is left is to lift the taints that we once set.
+		plan.Orders, plan.Idle = nil, lo.Filter(plan.Idle, func(r *ccv1.NodeRequest, _ int) bool { return r.Spec.Backend.Static != nil })
+	}
+	discovery := discoveryEnd(snapshot, now)
+	if !discovery.IsZero() {
+		plan.Orders = nil
 	}
 	// Neither waits on the other: a request that cannot be made must not keep idle machines.
 	orderErr := cluster.Order(ctx, d.client, snapshot, plan.Orders)
 	wake, releaseErr := d.releaseIdle(ctx, snapshot, plan)
+	wake = earliest(wake, discovery)
 	for _, pool := range snapshot.Pools {
 		if cooldown := pool.Status.Cooldown; cooldown != nil && now.Before(cooldown.Until.Time) {
 			wake = earliest(wake, cooldown.Until.Time)
@@ -55,6 +62,18 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 		}
 	}
 	return d.result(wake, lo.CoalesceOrEmpty(orderErr, releaseErr))
+}
+
+// discoveryEnd is when orders stop waiting for a new pool's backend to describe it, or zero.
+// Until then the pool matches no priority, and its pods would fall to a worse one.
+func discoveryEnd(snapshot *simulator.Snapshot, now time.Time) (end time.Time) {
+	for _, pool := range snapshot.Pools {
+		asked := pool.Spec.Backend.External != nil || meta.FindStatusCondition(pool.Status.Conditions, ccv1.ConditionBackendReady) != nil
+		if until := pool.CreationTimestamp.Add(10 * time.Second); !asked && now.Before(until) {
+			end = earliest(end, until)
+		}
+	}
+	return end
 }
 
 // tell puts the planner's reason on each waiting pod, whenever it changes.

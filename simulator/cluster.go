@@ -209,7 +209,7 @@ func (p *planner) addStarting(request *ccv1.NodeRequest, object *corev1.Node, ha
 func (p *planner) settle(n *node, pods []*corev1.Pod) {
 	for _, pod := range pods {
 		n.occupy(new(p.footprintOf(pod)))
-		if IsWorkload(pod, p.options.Now) {
+		if Holds(pod, n.object, p.options.Now) {
 			n.workloads++
 		}
 	}
