@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
@@ -109,7 +111,12 @@ func (f *feed) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	kinds := kindsOf(snapshot, f.starting, f.clock.Now())
+	// What cannot be bought must not stop the autoscaler's loop.
+	receiving, err := f.actUnprompted(ctx, snapshot)
+	if err != nil {
+		log.FromContext(ctx).Error(err, "Cannot get the nodes that no pod asks for")
+	}
+	kinds := kindsOf(snapshot, f.starting, receiving, f.clock.Now())
 	f.starting = lo.Keyify(lo.FilterMap(lo.Values(snapshot.Requests), func(r *ccv1.NodeRequest, _ int) (types.UID, bool) { return r.UID, r.Starting() }))
 	f.groups.Store(groupsOf(kinds))
 	var nodes []*corev1.Node
@@ -123,26 +130,30 @@ func (f *feed) refresh(ctx context.Context) error {
 	return nil
 }
 
-// keepFloors orders the nodes of minNodes, for which the autoscaler has no pods to ask.
-func (f *feed) keepFloors(ctx context.Context) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	snapshot, err := f.snapshot(ctx)
-	if err != nil {
-		return err
+// actUnprompted does what the autoscaler would never ask for: it reuses idle nodes, and orders
+// those of minNodes and of displaced pods. It returns the nodes that such pods are to go to.
+func (f *feed) actUnprompted(ctx context.Context, snapshot *simulator.Snapshot) (map[string]bool, error) {
+	if atRest(snapshot) {
+		return nil, nil
 	}
-	hasFloor := func(class *ccv1.ComputeClass) bool {
-		return class.Spec.MinNodes > 0 || slices.ContainsFunc(class.Spec.Priorities, func(p ccv1.Priority) bool { return p.MinNodes > 0 })
-	}
-	if !slices.ContainsFunc(lo.Values(snapshot.Classes), hasFloor) {
-		return nil
-	}
-	snapshot.Pods = nil
 	plan, err := f.plan(ctx, snapshot)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return cluster.Order(ctx, f.client, snapshot, plan.Orders)
+	receiving := lo.SliceToMap(plan.Displaced, func(p simulator.Placement) (string, bool) { return p.Node, true })
+	reuses := lo.Filter(plan.Reuses, func(r simulator.Reuse, _ int) bool { return ours(snapshot, r.Order.Pool) })
+	return receiving, errors.Join(cluster.Reassign(ctx, f.client, snapshot, reuses), cluster.Order(ctx, f.client, snapshot, plan.Unprompted))
+}
+
+// atRest spares most loops a plan.
+func atRest(snapshot *simulator.Snapshot) bool {
+	return lo.NoneBy(lo.Values(snapshot.Classes), func(class *ccv1.ComputeClass) bool {
+		return class.Spec.MinNodes > 0 || slices.ContainsFunc(class.Spec.Priorities, func(p ccv1.Priority) bool { return p.MinNodes > 0 })
+	}) && lo.NoneBy(lo.Values(snapshot.Requests), func(r *ccv1.NodeRequest) bool {
+		return r.Has(ccv1.ConditionMigrating)
+	}) && lo.NoneBy(lo.Values(snapshot.Pods), func(pod *corev1.Pod) bool {
+		return simulator.IsWaiting(pod) || snapshot.Doomed(pod.Spec.NodeName)
+	})
 }
 
 // amend changes one kind until the next Refresh, so that sizes show what we just did.

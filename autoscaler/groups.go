@@ -61,7 +61,7 @@ func ours(snapshot *simulator.Snapshot, pool ccv1.LabelValue) bool {
 // The autoscaler lists nodes before it calls Refresh, so a node that turns ready in
 // between would count neither as upcoming nor as usable. Requests that were starting at
 // the last Refresh therefore stay in the order group for one more loop.
-func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, now time.Time) map[string]*kind {
+func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, receiving map[string]bool, now time.Time) map[string]*kind {
 	kinds := map[string]*kind{}
 	kindOf := func(order *ccv1.NodeRequestSpec) *kind {
 		id := idOf(roleOrder, order)
@@ -84,7 +84,7 @@ func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, n
 	requests = lo.Filter(requests, func(r *ccv1.NodeRequest, _ int) bool { return ours(snapshot, r.Spec.Pool) })
 	ready := lo.Reject(requests, func(r *ccv1.NodeRequest, _ int) bool { return r.Ending() || r.Starting() })
 	kindByRequest := lo.SliceToMap(requests, func(r *ccv1.NodeRequest) (*ccv1.NodeRequest, *kind) { return r, kindOf(&r.Spec) })
-	mayGo := removable(snapshot, ready, func(r *ccv1.NodeRequest) int { return kindByRequest[r].tier }, now)
+	mayGo := removable(snapshot, ready, lo.Assign(receiving, snapshot.Awaited()), func(r *ccv1.NodeRequest) int { return kindByRequest[r].tier }, now)
 	for _, request := range requests {
 		switch k := kindByRequest[request]; {
 		case request.Starting() || !request.Ending() && lo.HasKey(wasStarting, request.UID):

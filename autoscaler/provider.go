@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/emptypb"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
@@ -26,10 +25,6 @@ var _ providerpb.CloudProviderServer = provider{}
 type empty = emptypb.Empty
 
 func (p provider) Refresh(ctx context.Context, _ *empty) (*empty, error) {
-	// A floor that cannot be bought must not stop the autoscaler's loop.
-	if err := p.keepFloors(ctx); err != nil {
-		log.FromContext(ctx).Error(err, "Cannot keep minNodes")
-	}
 	return &empty{}, p.refresh(ctx)
 }
 

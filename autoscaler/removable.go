@@ -14,7 +14,7 @@ import (
 // removable returns the ready requests whose nodes the autoscaler may take. The others
 // stay out of the running groups. A group's minimum could not protect them: it says how
 // many must stay but not which, and a class's floor spans several groups.
-func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, tierOf func(*ccv1.NodeRequest) int, now time.Time) map[*ccv1.NodeRequest]bool {
+func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited map[string]bool, tierOf func(*ccv1.NodeRequest) int, now time.Time) map[*ccv1.NodeRequest]bool {
 	busy := map[string]bool{}
 	for _, pod := range snapshot.Pods {
 		if simulator.IsWorkload(pod, now) {
@@ -23,7 +23,7 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, tierOf f
 	}
 	serves := func(r *ccv1.NodeRequest) bool {
 		node := snapshot.Nodes[r.Status.NodeName]
-		return node != nil && simulator.IsHealthy(node)
+		return node != nil && simulator.IsHealthy(node) && !simulator.Interrupted(node)
 	}
 	// A node that is being drained must not lose its place to another.
 	eagerness := func(r *ccv1.NodeRequest) int {
@@ -40,6 +40,7 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, tierOf f
 			paused := class.Paused || lo.FromPtr(snapshot.Pools[string(r.Spec.Pool)]).Spec.Paused
 			// The autoscaler judges a node by its devices alone, so it would take one whose pods use none for idle.
 			inUse := busy[r.Status.NodeName] && class.ScaleDown.UtilizationThreshold == nil
+			inUse = inUse || awaited[r.Status.NodeName] || r.Has(ccv1.ConditionMigrating)
 			// It would cordon a static node and evict its other pods, so the controller hands those back.
 			allowed[r] = r.Spec.Backend.Static == nil && !paused && !inUse && (!serves(r) || floor.Spare(&r.Spec))
 		}

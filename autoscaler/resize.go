@@ -80,12 +80,17 @@ func (p provider) NodeGroupDecreaseTargetSize(ctx context.Context, resize *provi
 // NodeGroupDeleteNodes deletes the nodes' requests. If the autoscaler has left a workload
 // on one, the controller keeps the machine until that ends.
 func (p provider) NodeGroupDeleteNodes(ctx context.Context, removal *providerpb.Removal) (*empty, error) {
-	return p.remove(ctx, removal.GetId(), func(g *group, _ *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
+	return p.remove(ctx, removal.GetId(), func(g *group, snapshot *simulator.Snapshot) ([]*ccv1.NodeRequest, error) {
 		var requests []*ccv1.NodeRequest
+		awaited := snapshot.Awaited()
 		for _, node := range removal.GetNodes() {
 			request := g.requests[node.GetProviderId()]
 			if request == nil {
 				return nil, status.Errorf(codes.FailedPrecondition, "node %s is not one that group %s can lose", node.GetName(), removal.GetId())
+			}
+			// The error has the autoscaler lift its taint.
+			if now := lo.FromPtr(snapshot.Requests[request.Name]); awaited[request.Status.NodeName] || now.Status.Successor != nil || now.Began().After(request.Began()) {
+				return nil, status.Errorf(codes.FailedPrecondition, "node %s is wanted again", node.GetName())
 			}
 			requests = append(requests, request)
 		}

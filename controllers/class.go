@@ -1,7 +1,10 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,12 +13,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator"
 )
 
-// classReconciler reports what each class has and could get.
+// classReconciler reports what each class has and could get, and holds a deleted one until its nodes are gone.
 type classReconciler struct{ *env }
 
 func (r classReconciler) register(mgr ctrl.Manager) error {
@@ -45,10 +51,62 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 	if err := r.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
 		return ctrl.Result{}, err
 	}
+	own := lo.Filter(requests, func(request *ccv1.NodeRequest, _ int) bool { return string(request.Spec.Class) == class.Name })
+	if gone, err := r.finalize(ctx, class, own); gone || err != nil {
+		return r.result(time.Time{}, err)
+	}
 	before := class.DeepCopy()
+	modes := lo.Map(class.Spec.Priorities, func(p ccv1.Priority, _ int) ccv1.Mode { return p.Mode })
+	if class.Status.DisabledFeatureGates, err = r.disabledGates(ctx, modes...); err != nil {
+		return ctrl.Result{}, err
+	}
 	r.setStatus(class, lo.SliceToMap(pools.Items, func(p ccv1.ComputePool) (string, *ccv1.ComputePool) { return p.Name, p.Resolved() }), requests)
-	// A pool's status changes when its cooldown ends, which brings us back.
-	return r.result(time.Time{}, r.patchStatus(ctx, before, class))
+	r.setMigrating(class, own)
+	// A pool's status changes when its cooldown ends, which brings us back. A feature gate sends no event.
+	return r.result(r.clock.Now().Add(probeInterval), r.patchStatus(ctx, before, class))
+}
+
+// finalize holds a deleted class until its nodes are gone, each of which waits for its pods.
+func (r classReconciler) finalize(ctx context.Context, class *ccv1.ComputeClass, own []*ccv1.NodeRequest) (gone bool, err error) {
+	before := class.DeepCopy()
+	switch {
+	case class.DeletionTimestamp == nil:
+		controllerutil.AddFinalizer(class, ccv1.FinalizerRelease)
+	case len(own) > 0:
+		return false, cluster.Release(ctx, r.client, own...)
+	default:
+		controllerutil.RemoveFinalizer(class, ccv1.FinalizerRelease)
+	}
+	return class.DeletionTimestamp != nil, r.patch(ctx, before, class)
+}
+
+// setMigrating sums up the requests' conditions, with the first in full.
+func (r classReconciler) setMigrating(class *ccv1.ComputeClass, own []*ccv1.NodeRequest) {
+	if !lo.FromPtr(class.Spec.ActiveMigration).Enabled {
+		meta.RemoveStatusCondition(&class.Status.Conditions, ccv1.ConditionMigrating)
+		return
+	}
+	own = lo.Filter(own, func(request *ccv1.NodeRequest, _ int) bool { return migrating(request).Type != "" && !request.Ending() })
+	summary := metav1.Condition{Status: metav1.ConditionFalse, Reason: string(ccv1.ReasonNothingToMove)}
+	if len(own) > 0 {
+		first := slices.MinFunc(own, func(a, b *ccv1.NodeRequest) int {
+			return cmp.Or(cmp.Compare(migrating(b).Status, migrating(a).Status), cmp.Compare(a.Spec.Sequence, b.Spec.Sequence))
+		})
+		summary = migrating(first)
+		summary.Message = fmt.Sprintf("%s could do better; %s: %s", units.Count(len(own), "node"), first.Status.NodeName, summary.Message)
+	}
+	r.setCondition(&class.Status.Conditions, class, ccv1.ConditionMigrating, summary.Status, ccv1.Reason(summary.Reason), summary.Message)
+}
+
+// awaitedRelease says what a deleted class waits for.
+func awaitedRelease(class *ccv1.ComputeClass, requests []*ccv1.NodeRequest) *simulator.Refusal {
+	message := "waiting for " + units.Count(int(class.Status.Nodes), "node")
+	own := lo.Filter(requests, func(request *ccv1.NodeRequest, _ int) bool { return string(request.Spec.Class) == class.Name })
+	if len(own) > 0 {
+		first := lo.MinBy(own, func(a, b *ccv1.NodeRequest) bool { return a.Name < b.Name })
+		message += fmt.Sprintf("; request %s: %s", first.Name, lo.FromPtr(meta.FindStatusCondition(first.Status.Conditions, ccv1.ConditionDrained)).Message)
+	}
+	return &simulator.Refusal{Reason: ccv1.ReasonDeleting, Message: message}
 }
 
 func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool, requests []*ccv1.NodeRequest) {
@@ -79,8 +137,13 @@ func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*c
 	}
 	next, ok := lo.Find(status.Priorities, func(p ccv1.PriorityStatus) bool { return meta.IsStatusConditionTrue(p.Conditions, ccv1.ConditionReady) })
 	status.NextPriority = next.Name
+	if class.DeletionTimestamp != nil {
+		obstacles = []*simulator.Refusal{awaitedRelease(class, requests)}
+	}
+	problems := simulator.Problems(class, ladder)
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionReady, lo.Ternary(ok, nil, obstacles))
-	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, simulator.Problems(class, ladder))
+	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, problems)
+	r.setVerdict(&status.Conditions, class, ccv1.ConditionFeatureGatesReady, lo.Filter(problems, func(p *simulator.Refusal, _ int) bool { return p.Reason == ccv1.ReasonFeatureGateOff }))
 }
 
 // setVerdict makes a condition true, or false with the first reason and all the messages.

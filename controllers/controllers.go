@@ -48,6 +48,8 @@ type env struct {
 	live   client.Reader
 	clock  clock.PassiveClock
 	events events.EventRecorder
+
+	featureCache featureCache
 }
 
 // NewManager returns a manager with all controllers and the webhook.
@@ -81,6 +83,7 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 		poolReconciler{e}.register(mgr),
 		newFleetReconciler(e, backends).register(mgr),
 		requestReconciler{e}.register(mgr),
+		(&healthReconciler{env: e}).register(mgr),
 		claimTemplateReconciler{e}.register(mgr),
 		(&decider{env: e}).register(mgr),
 	)
@@ -104,6 +107,7 @@ var indexes = []index{
 	indexOf(&ccv1.NodeRequest{}, byProviderID, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }),
 	indexOf(&ccv1.NodeRequest{}, byNode, func(r *ccv1.NodeRequest) string { return r.Status.NodeName }),
 	indexOf(&ccv1.NodeRequest{}, byPool, func(r *ccv1.NodeRequest) string { return string(r.Spec.Pool) }),
+	indexOf(&resourcev1.ResourceClaim{}, byNode, nodeOfClaim),
 	indexOf(&ccv1.PhysicalGPU{}, byNode, func(g *ccv1.PhysicalGPU) string { return g.Spec.NodeName }),
 	indexOf(&resourcev1.ResourceSlice{}, byNode, func(s *resourcev1.ResourceSlice) string {
 		return lo.Ternary(s.Spec.Driver == ccv1.DriverName, lo.FromPtr(s.Spec.NodeName), "")

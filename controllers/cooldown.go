@@ -10,6 +10,9 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
+// slowFailure is how long a refusal may take for its pool to be worth asking again before the next priority.
+const slowFailure = 30 * time.Second
+
 // afterFailure returns a pool's cooldown once a request made at the given time has failed.
 func (o Options) afterFailure(current *ccv1.Cooldown, ordered, now time.Time, reason ccv1.Reason, message string) *ccv1.Cooldown {
 	failures := int32(1)
@@ -26,7 +29,11 @@ func (o Options) afterFailure(current *ccv1.Cooldown, ordered, now time.Time, re
 	}
 	// The API keeps whole seconds, so round up: a cooldown must never be over when it is read back.
 	until := now.Add(min(length, o.MaxCooldown) + time.Second - 1).Truncate(time.Second)
-	return &ccv1.Cooldown{Reason: reason, Message: lo.Ellipsis(message, maxMessage), Until: metav1.NewTime(until), Failures: failures}
+	cooldown := &ccv1.Cooldown{Reason: reason, Message: lo.Ellipsis(message, maxMessage), Until: metav1.NewTime(until), Failures: failures}
+	if reason == ccv1.ReasonTimedOut || now.Sub(ordered) > slowFailure {
+		cooldown.SlowFailureTime = new(metav1.NewTime(now))
+	}
+	return cooldown
 }
 
 // afterSuccess forgets a cooldown only if the request was a retry. With partial stock,

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -17,12 +18,13 @@ import (
 )
 
 // decider is the built-in one: snapshot, plan, order, release. While cluster-autoscaler
-// decides, it only tells pods why they wait.
+// decides, it still tells pods why they wait, and moves them to the nodes that the feed orders.
 type decider struct {
 	*env
 	kinds []cluster.Kind
 	// told is each waiting pod's last event. Losing it only repeats an event.
-	told map[types.UID]simulator.Refusal
+	told  map[types.UID]simulator.Refusal
+	mover mover
 }
 
 func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -40,28 +42,35 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
 	if fed || d.Decider != ccv1.DeciderBuiltin {
 		// Static nodes stay ours to release. For the others, what is left is to lift the taints that we once set.
-		plan.Orders, plan.Idle = nil, lo.Filter(plan.Idle, func(r *ccv1.NodeRequest, _ int) bool { return r.Spec.Backend.Static != nil })
+		plan.Orders, plan.Reuses, plan.Idle = nil, nil, lo.Filter(plan.Idle, func(r *ccv1.NodeRequest, _ int) bool { return r.Spec.Backend.Static != nil })
 	}
 	discovery := discoveryEnd(snapshot, now)
 	if !discovery.IsZero() {
-		plan.Orders = nil
+		plan.Orders, plan.Reuses = nil, nil
 	}
-	// Neither waits on the other: a request that cannot be made must not keep idle machines.
-	orderErr := cluster.Order(ctx, d.client, snapshot, plan.Orders)
-	wake, releaseErr := d.releaseIdle(ctx, snapshot, plan)
-	wake = earliest(wake, discovery)
+	// None waits on another: a request that cannot be made must not keep idle machines.
+	orderErr := cmp.Or(cluster.Reassign(ctx, d.client, snapshot, plan.Reuses), cluster.Order(ctx, d.client, snapshot, plan.Orders))
+	steered, steerErr := d.steer(ctx, snapshot, plan)
+	nextMove, moveErr := d.migrate(ctx, snapshot, plan, steered)
+	nextRelease, releaseErr := d.releaseIdle(ctx, snapshot, plan)
+	wake := earliest(earliest(nextMove, nextRelease), earliest(discovery, nextChange(snapshot, now)))
+	return d.result(wake, cmp.Or(orderErr, steerErr, moveErr, releaseErr, d.evictTrespassers(ctx, plan)))
+}
+
+// nextChange is when the plan may change though no event says so.
+func nextChange(snapshot *simulator.Snapshot, now time.Time) (wake time.Time) {
 	for _, pool := range snapshot.Pools {
 		if cooldown := pool.Status.Cooldown; cooldown != nil && now.Before(cooldown.Until.Time) {
 			wake = earliest(wake, cooldown.Until.Time)
 		}
 	}
-	// No event marks the moment when a pod on a dead node stops holding it.
+	// A pod on a dead node stops holding it.
 	for _, pod := range snapshot.Pods {
 		if pod.DeletionTimestamp != nil && simulator.IsWorkload(pod, now) {
 			wake = earliest(wake, now.Add(recheck))
 		}
 	}
-	return d.result(wake, lo.CoalesceOrEmpty(orderErr, releaseErr))
+	return wake
 }
 
 // discoveryEnd is when orders stop waiting for a new pool's backend to describe it, or zero.

@@ -39,13 +39,19 @@ func nextIdleStep(request *ccv1.NodeRequest, node *corev1.Node, idle, paused boo
 	if step.wake = step.since.Add(delay); now.Before(step.wake) {
 		return step
 	}
+	taint, settled := idleTaint(node, now)
+	step.taint, step.wake = &taint, settled
+	step.release = !now.Before(step.wake)
+	return step
+}
+
+// idleTaint returns the one that a node has or is to get, and when it will have had it for long enough.
+func idleTaint(node *corev1.Node, now time.Time) (corev1.Taint, time.Time) {
 	taint, ok := lo.Find(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == ccv1.TaintIdle && t.TimeAdded != nil })
 	if !ok {
 		taint = corev1.Taint{Key: ccv1.TaintIdle, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(now.Truncate(time.Second)))}
 	}
-	step.taint, step.wake = &taint, taint.TimeAdded.Add(settle)
-	step.release = !now.Before(step.wake)
-	return step
+	return taint, taint.TimeAdded.Add(settle)
 }
 
 // releaseIdle returns when the next node is due. One node's trouble does not hold up the others.
@@ -56,7 +62,6 @@ func (d *decider) releaseIdle(ctx context.Context, snapshot *simulator.Snapshot,
 		if node == nil || request.Ending() || request.Starting() {
 			continue
 		}
-		// A deleted class's nodes get the default delay, in case it is about to be made again.
 		class, pool := lo.FromPtr(snapshot.Classes[string(request.Spec.Class)]).Spec, lo.FromPtr(snapshot.Pools[string(request.Spec.Pool)]).Spec
 		step := nextIdleStep(request, node, lo.HasKey(idle, request), class.Paused || pool.Paused, class.ScaleDown.Delay(), d.clock.Now())
 		if !step.release {

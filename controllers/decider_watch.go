@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
 )
 
@@ -51,10 +52,11 @@ func bearsOnPlan(before, after client.Object) bool {
 	case *corev1.Pod:
 		b, _ := after.(*corev1.Pod)
 		return a.Status.Phase != b.Status.Phase || a.Status.NominatedNodeName != b.Status.NominatedNodeName ||
+			a.Annotations[ccv1.AnnotationSafeToEvict] != b.Annotations[ccv1.AnnotationSafeToEvict] ||
 			cluster.Unschedulable(a) != cluster.Unschedulable(b) || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
 	case *corev1.Node:
 		b, _ := after.(*corev1.Node)
-		return readyCondition(a).Status != readyCondition(b).Status ||
+		return readyCondition(a).Status != readyCondition(b).Status || a.Annotations[ccv1.AnnotationScaleDownDisabled] != b.Annotations[ccv1.AnnotationScaleDownDisabled] ||
 			!equality.Semantic.DeepEqual(&a.Spec, &b.Spec) || !equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 	}
 	return before.GetResourceVersion() != after.GetResourceVersion()

@@ -63,6 +63,9 @@ func (r requestReconciler) register(mgr ctrl.Manager) error {
 		Watches(&corev1.Pod{}, enqueue(func(ctx context.Context, pod *corev1.Pod) ([]string, error) {
 			return namesBy(ctx, byNode, pod.Spec.NodeName, (*ccv1.NodeRequest).Ending)
 		})).
+		Watches(&resourcev1.ResourceClaim{}, enqueue(func(ctx context.Context, claim *resourcev1.ResourceClaim) ([]string, error) {
+			return namesBy(ctx, byNode, nodeOfClaim(claim), (*ccv1.NodeRequest).Ending)
+		})).
 		Watches(&ccv1.ComputePool{}, enqueue(func(ctx context.Context, pool *ccv1.ComputePool) ([]string, error) {
 			return namesBy(ctx, byPool, pool.Name, func(request *ccv1.NodeRequest) bool { return !request.Has(ccv1.ConditionLaunched) || request.Ending() })
 		})).
@@ -81,6 +84,9 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 	controllerutil.AddFinalizer(request, ccv1.FinalizerRelease)
 	if err := r.patch(ctx, before, request); err != nil {
 		return r.result(time.Time{}, err)
+	}
+	if request.Status.Successor != nil && !request.Ending() {
+		return r.result(r.reassign(ctx, request))
 	}
 	if !request.Ending() {
 		before = request.DeepCopy()
@@ -109,7 +115,7 @@ func (r requestReconciler) advance(ctx context.Context, request *ccv1.NodeReques
 		}
 		return err
 	}
-	request.Status.Deadline = new(metav1.NewTime(request.CreationTimestamp.Add(request.Spec.ProvisioningTimeout.Duration + time.Second).Truncate(time.Second)))
+	request.Status.Deadline = new(metav1.NewTime(request.Began().Add(request.Spec.ProvisioningTimeout.Duration + time.Second).Truncate(time.Second)))
 	for _, stage := range []struct {
 		condition string
 		run       func(context.Context, *ccv1.NodeRequest) (*halt, error)
@@ -151,7 +157,7 @@ func (r requestReconciler) stop(ctx context.Context, request *ccv1.NodeRequest, 
 	// The cooldown comes first. A failed request beside an open pool would be ordered again.
 	if h.blamePool {
 		if err := r.updateCooldown(ctx, request, func(c *ccv1.Cooldown) *ccv1.Cooldown {
-			return r.afterFailure(c, request.CreationTimestamp.Time, r.clock.Now(), h.reason, h.message)
+			return r.afterFailure(c, request.Began(), r.clock.Now(), h.reason, h.message)
 		}); err != nil {
 			return err
 		}

@@ -82,11 +82,8 @@ func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeR
 		return nil, err
 	}
 	for _, card := range cards {
-		if found := card.Status.Card; found.ProductName != "" && found.Accelerator != string(accelerator.Type) {
-			return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s has a %s (%s); the pool says %s", name, found.ProductName, found.Accelerator, accelerator.Type)), nil
-		}
-		if applied := meta.FindStatusCondition(card.Status.Conditions, ccv1.ConditionModeApplied); applied != nil && applied.Status == metav1.ConditionFalse {
-			return waiting(ccv1.ReasonWaitingForDevices, applied.Message), nil
+		if h := checkCard(request, &card); h != nil {
+			return h, nil
 		}
 	}
 	pool, err := find[ccv1.ComputePool](ctx, r.client, string(request.Spec.Pool))
@@ -105,4 +102,30 @@ func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeR
 		return waiting(ccv1.ReasonWaitingForDevices, err.Error()+lo.Ternary(len(cards) == 0, ", and the node agent has reported no card", "")), nil //nolint:nilerr // It is what the request waits for.
 	}
 	return nil, nil
+}
+
+func checkCard(request *ccv1.NodeRequest, card *ccv1.PhysicalGPU) *halt {
+	order, found := &request.Spec, card.Status.Card
+	condition := func(kind string) metav1.Condition {
+		return lo.FromPtr(meta.FindStatusCondition(card.Status.Conditions, kind))
+	}
+	healthy, applied := condition(ccv1.ConditionHealthy), condition(ccv1.ConditionModeApplied)
+	// The agent gives a described card the pool's name for it only once it has the request.
+	right := found.Accelerator == string(order.Machine.Accelerator.Type) || found.ProductName == lo.FromPtr(order.Machine.Accelerator.Model).ProductName
+	holder := lo.FromPtr(card.Status.Holder)
+	switch {
+	case found.ProductName != "" && !right:
+		return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s has a %s (%s); the pool says %s", card.Spec.NodeName, found.ProductName, found.Accelerator, order.Machine.Accelerator.Type))
+	case healthy.Reason == string(ccv1.ReasonXIDError) || healthy.Reason == string(ccv1.ReasonRebootRequired):
+		return failed(ccv1.Reason(healthy.Reason), fmt.Sprintf("on node %s, %s", card.Spec.NodeName, healthy.Message))
+	case applied.Status == metav1.ConditionFalse:
+		return waiting(ccv1.ReasonWaitingForDevices, applied.Message)
+	// A card may seem lost for a moment, and MPS mends itself.
+	case healthy.Status == metav1.ConditionFalse:
+		return waiting(ccv1.ReasonWaitingForDevices, healthy.Message)
+	// After a reuse, the slices may look right while the last tenant's processes are still there.
+	case request.Status.ReassignedAt != nil && (holder.Class != string(order.Class) || holder.Tenant != string(order.Tenant) || lo.FromPtr(card.Status.Mode).String() != order.Mode.String()):
+		return waiting(ccv1.ReasonWaitingForDevices, "the node agent has not made the cards over yet")
+	}
+	return nil
 }

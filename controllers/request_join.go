@@ -31,9 +31,11 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 		return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s %s", node.Name, mismatch)), nil
 	}
 	before := node.DeepCopy()
-	// An adopted machine may have served another request, and a surplus one was closed.
+	// An adopted or reused machine may have served another request, and a surplus one was closed.
 	delete(node.Labels, ccv1.LabelTenant)
-	node.Spec.Taints = withoutTaint(withoutTaint(node.Spec.Taints, ccv1.TaintReleasing), ccv1.TaintIdle)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == ccv1.TaintReleasing || t.Key == ccv1.TaintIdle || isSteering(t)
+	})
 	if request.Spec.Machine.Accelerator != nil {
 		node.Labels = lo.Assign(node.Labels, operatorLabels)
 	}

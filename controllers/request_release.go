@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,6 +20,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend/fleet"
 	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // recheck is how often a release looks again unprompted, for pods that have become stuck.
@@ -103,7 +106,36 @@ func (r requestReconciler) cordon(ctx context.Context, request *ccv1.NodeRequest
 	if err := r.patch(ctx, before, node); err != nil {
 		return nil, err
 	}
-	return fleet.Workloads(ctx, r.live, node, r.clock.Now())
+	return r.users(ctx, node)
+}
+
+// users names the pods that are on a closed node, or have a claim there and are about to be.
+// Those come first, since a pod goes from the second kind to the first.
+func (r requestReconciler) users(ctx context.Context, node *corev1.Node) ([]string, error) {
+	var claims resourcev1.ResourceClaimList
+	if err := r.client.List(ctx, &claims, client.MatchingFields{byNode: node.Name}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var coming []string
+	for _, claim := range claims.Items {
+		for _, consumer := range claim.Status.ReservedFor {
+			pod, key := &corev1.Pod{}, client.ObjectKey{Namespace: claim.Namespace, Name: consumer.Name}
+			if err := r.live.Get(ctx, key, pod); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			if pod.UID == consumer.UID && simulator.IsWaiting(pod) {
+				coming = append(coming, key.String())
+			}
+		}
+	}
+	bound, err := fleet.Workloads(ctx, r.live, node, r.clock.Now())
+	return slices.Sorted(slices.Values(lo.Union(bound, coming))), err
+}
+
+// nodeOfClaim goes by our pools, which have their nodes' names.
+func nodeOfClaim(claim *resourcev1.ResourceClaim) string {
+	ours, _ := lo.Find(lo.FromPtr(claim.Status.Allocation).Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return r.Driver == ccv1.DriverName })
+	return ours.Pool
 }
 
 // ownNode also finds the Node of a machine that came too late for the request to launch with.

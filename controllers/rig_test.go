@@ -10,6 +10,8 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/meta/testrestmapper"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,6 +48,9 @@ type rig struct {
 	fleet    fleetReconciler
 	// wake is how long the decider last asked to sleep.
 	wake time.Duration
+	// evicted names the pods that were evicted, in order. With a budget, none can be.
+	evicted []string
+	budget  string
 }
 
 func newRig(t *testing.T, documents ...string) *rig {
@@ -59,7 +64,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 			o.SetUID(uuid.NewUUID())
 			o.SetCreationTimestamp(metav1.NewTime(r.time.Now()))
 			return c.Create(ctx, o, options...)
-		}})
+		}, SubResourceCreate: r.evict})
 	for _, index := range indexes {
 		builder.WithIndex(index.object, index.field, index.values)
 	}
@@ -77,11 +82,27 @@ func newRig(t *testing.T, documents ...string) *rig {
 	for _, pool := range snapshot.Pools {
 		r.create(pool)
 	}
+	for _, namespace := range snapshot.Namespaces {
+		r.create(namespace)
+	}
 	for _, pod := range snapshot.Pods {
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
 		r.create(pod)
 	}
 	return r
+}
+
+func (r *rig) evict(ctx context.Context, c client.Client, _ string, pod, _ client.Object, options ...client.SubResourceCreateOption) error {
+	if r.budget != "" {
+		err := apierrors.NewTooManyRequests("Cannot evict pod", 0)
+		err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: r.budget}}
+		return err
+	}
+	if len(options) > 0 {
+		return nil // A dry run.
+	}
+	r.evicted = append(r.evicted, pod.GetName())
+	return c.Delete(ctx, pod)
 }
 
 func (r *rig) create(object client.Object) {

@@ -27,6 +27,9 @@ rules:
 - apiGroups: [computeclass.dev]
   resources: [noderequests]
   verbs: [list, watch, create, delete]
+- apiGroups: [computeclass.dev]
+  resources: [noderequests/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -25,10 +25,10 @@ rules:
   verbs: [list, watch]
 - apiGroups: [computeclass.dev]
   resources: [computeclasses, computepools, noderequests, physicalgpus]
-  verbs: [list, watch]
-# What the controllers change. Pods are not among it.
+  verbs: [get, list, watch]
+# What the controllers change.
 - apiGroups: [computeclass.dev]
-  resources: [computeclasses/status, computepools, computepools/status, noderequests/status]
+  resources: [computeclasses, computeclasses/status, computepools, computepools/status, noderequests/status]
   verbs: [patch]
 - apiGroups: [computeclass.dev]
   resources: [noderequests]
@@ -42,6 +42,13 @@ rules:
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# Active migration, and pods that hold a device which their namespace may not have.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [get]
 # The clusterAPI backend, if this is the management cluster.
 - apiGroups: [cluster.x-k8s.io]
   resources: [machinedeployments]

@@ -17,4 +17,6 @@ spec:
     accelerator: {type: nvidia-l4}
     sharing: {strategy: TimeSlicing, maxClients: 2}
   limits: {hourlyPrice: "40"}
-  scaleDown: {after: 5s}   # Short, for the demo. The default is 10m.
+  # Both delays are short, for the demo. They default to 5m and 10m.
+  activeMigration: {enabled: true, after: 10s}
+  scaleDown: {after: 5s}

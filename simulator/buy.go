@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -76,23 +77,45 @@ func (p *planner) barred(o *offer) *Refusal {
 	return p.ledger.Check(o.Class, o.Pool, o.order, p.options.Now)
 }
 
-// buyFrom orders a node from the best tier that can serve the shape, and places a pod on it.
-func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
-	for rest := offers; len(rest) > 0; {
-		size := 1
-		for size < len(rest) && rest[size].Class == rest[0].Class && rest[size].tier == rest[0].tier {
-			size++
-		}
-		tier := lo.Filter(rest[:size], func(o *offer, _ int) bool { return p.barred(o) == nil })
-		rest = rest[size:]
+// slowFailure is when the offer's pool last took long to fail, if that was since the given time.
+func (o *offer) slowFailure(since time.Time) time.Time {
+	if failed := lo.FromPtr(lo.FromPtr(o.Pool.Status.Cooldown).SlowFailureTime); !failed.Time.Before(since) {
+		return failed.Time
+	}
+	return time.Time{}
+}
 
+// walk returns offers in the groups in which they are tried: by tier, except that pools which have
+// already kept the pods waiting in vain come last, the one that did so longest ago first. Otherwise
+// the first of several such pools would reopen, and be tried again, before the last was reached.
+func walk(offers []*offer, since time.Time) [][]*offer {
+	offers = slices.Clone(offers)
+	slices.SortStableFunc(offers, func(a, b *offer) int { return a.slowFailure(since).Compare(b.slowFailure(since)) })
+	type group struct {
+		class  string
+		tier   int
+		failed int64
+	}
+	return lo.PartitionBy(offers, func(o *offer) group { return group{o.Class.Name, o.tier, o.slowFailure(since).Unix()} })
+}
+
+// buyFrom gets a node from the best tier that can serve the shape, and places a pod on it.
+func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
+	for _, tier := range walk(offers, s.since) {
+		for _, o := range tier {
+			if n := p.reuse(o, s, wished); n != nil {
+				return n
+			}
+		}
+		tier = lo.Filter(tier, func(o *offer, _ int) bool { return p.barred(o) == nil })
 		pods := map[*offer]int{}
 		for _, o := range tier {
 			// How full the node gets matters only between prices.
 			pods[o] = p.capacity(s, o, wished, len(tier) > 1 && o.order.HourlyPrice != "")
 		}
 		if tier = lo.Filter(tier, func(o *offer, _ int) bool { return pods[o] > 0 }); len(tier) > 0 {
-			n := p.order(cheapest(tier, func(o *offer) int { return pods[o] }))
+			// Pods with a spread of their own have been given their zones, and one more could hold them back.
+			n := p.order(p.cheapest(tier, func(o *offer) int { return pods[o] }, !slices.ContainsFunc(s.spreads, (*spread).overZones)))
 			p.tryPlace(s, n, wished)
 			return n
 		}
@@ -124,8 +147,9 @@ func (p *planner) capacity(s *shape, o *offer, wished wishes, fill bool) (pods i
 	return pods
 }
 
-// cheapest picks by price per pod, then unpriced pools, and then by name.
-func cheapest(offers []*offer, pods func(*offer) int) *offer {
+// cheapest picks by price per pod, with unpriced pools last, then the zone with the fewest of the class's nodes, and then by name.
+func (p *planner) cheapest(offers []*offer, pods func(*offer) int, byZone bool) *offer {
+	crowd := func(o *offer) int { return lo.Ternary(byZone, p.zones[[2]string{o.Class.Name, o.blank.zone()}], 0) }
 	return slices.MinFunc(offers, func(a, b *offer) int {
 		priceA, pricedA := a.order.HourlyPrice.Micros()
 		priceB, pricedB := b.order.HourlyPrice.Micros()
@@ -135,6 +159,7 @@ func cheapest(offers []*offer, pods func(*offer) int) *offer {
 		return cmp.Or(
 			// Multiplied across, so that equal prices per pod are exactly equal.
 			cmp.Compare(priceA*int64(pods(b)), priceB*int64(pods(a))),
+			cmp.Compare(crowd(a), crowd(b)),
 			cmp.Compare(a.Pool.Name, b.Pool.Name),
 			cmp.Compare(a.Priority.Name, b.Priority.Name),
 		)
@@ -149,5 +174,9 @@ func (p *planner) addTrialNode(o *offer) *node {
 func (p *planner) order(o *offer) *node {
 	p.ledger.Add(o.order)
 	p.plan.Orders = append(p.plan.Orders, o.order)
+	p.onUndo(func() {
+		p.ledger.count(o.order, -1)
+		p.plan.Orders = p.plan.Orders[:len(p.plan.Orders)-1]
+	})
 	return p.addNode(o.blank.instance(fmt.Sprintf("new-%s-%d", o.Pool.Name, len(p.plan.Orders)), StageNew, o.order))
 }

@@ -62,14 +62,28 @@ func indexClaims(snapshot *Snapshot) claimIndex {
 	return index
 }
 
-// holdsDevices is false for a claim whose pods have all finished. Its devices are
-// moments from being free, and a Job's next pod should not get a node of its own.
+// holdsDevices is false for a claim whose pods have all finished or trespass. Its devices
+// are moments from being free, and a Job's next pod should not get a node of its own.
 func (p *planner) holdsDevices(claim *resourcev1.ResourceClaim) bool {
 	consumers := claim.Status.ReservedFor
 	return claim.Status.Allocation != nil && (len(consumers) == 0 || slices.ContainsFunc(consumers, func(c resourcev1.ResourceClaimConsumerReference) bool {
 		pod := p.Pods[named(claim.Namespace, c.Name)]
-		return c.Resource != "pods" || pod == nil || pod.UID != c.UID || !finished(pod)
+		return c.Resource != "pods" || pod == nil || pod.UID != c.UID || !finished(pod) && !p.trespasses(pod)
 	}))
+}
+
+// Awaited returns the nodes on which a claim is reserved for a pod that is not bound there yet.
+func (s *Snapshot) Awaited() map[string]bool {
+	nodes := map[string]bool{}
+	for _, claim := range s.Claims {
+		if claim.Status.Allocation != nil && slices.ContainsFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool {
+			// A snapshot to decide by lacks the pods that the scheduler has not failed on.
+			return c.Resource == "pods" && lo.FromPtr(s.Pods[named(claim.Namespace, c.Name)]).Spec.NodeName == ""
+		}) {
+			nodes[pinnedNode(claim.Status.Allocation.NodeSelector)] = true
+		}
+	}
+	return nodes
 }
 
 func (p *planner) onlyForDaemons(claim *resourcev1.ResourceClaim) bool {
@@ -149,7 +163,8 @@ func (p *planner) sharedClaim(object *resourcev1.ResourceClaim) *sharedClaim {
 		return claim
 	}
 	claim := &sharedClaim{Claim: devices.NewClaim(object.Name, &object.Spec), name: name, object: object}
-	if p.holdsDevices(object) {
+	// A claim on a node that is going will be allocated anew.
+	if p.holdsDevices(object) && !p.Doomed(pinnedNode(object.Status.Allocation.NodeSelector)) {
 		claim.claimState = claimState{allocated: true, selector: object.Status.Allocation.NodeSelector, consumers: len(object.Status.ReservedFor)}
 		claim.node = p.byName[pinnedNode(claim.selector)]
 	}

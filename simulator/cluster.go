@@ -63,21 +63,23 @@ func (p *planner) loadCluster() {
 	has := p.loadDevices()
 	var waiting []*corev1.Pod
 	for _, pod := range pods {
-		if IsWaiting(pod) {
+		switch c, ok := has[pod.Spec.NodeName]; {
+		case IsWaiting(pod):
 			waiting = append(waiting, pod)
-		} else if c, ok := has[pod.Spec.NodeName]; ok && !finished(pod) {
+		case finished(pod):
+		case p.trespasses(pod):
+			p.trespassers = append(p.trespassers, pod)
+		case ok:
 			c.pods = append(c.pods, pod)
+		case p.Doomed(pod.Spec.NodeName):
+			p.homeless = append(p.homeless, pod)
 		}
 	}
 	p.loadDaemons(pods)
 
 	requests := slices.SortedFunc(maps.Values(p.Requests), compareRequests)
 	requestOf, nodeOf := p.matchRequests(requests)
-	for _, object := range sortedValues(p.Nodes) {
-		if request := requestOf[object.Name]; request == nil || !request.Starting() {
-			p.addExisting(object, request, has[object.Name])
-		}
-	}
+	p.addAllExisting(requestOf, has)
 	for _, request := range requests {
 		p.ledger.Add(&request.Spec)
 		if request.Starting() {
@@ -85,7 +87,7 @@ func (p *planner) loadCluster() {
 		}
 	}
 	for _, pod := range pods {
-		if n := p.byName[pod.Spec.NodeName]; n != nil && !finished(pod) && pod.DeletionTimestamp == nil {
+		if n := p.byName[pod.Spec.NodeName]; n != nil && !finished(pod) && pod.DeletionTimestamp == nil && !p.trespasses(pod) {
 			p.assumeDevices(pod, n)
 		}
 	}
@@ -158,15 +160,28 @@ func (p *planner) applyTaintRules(all []*resourcev1.ResourceSlice) []*resourcev1
 	return all
 }
 
-func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, has *contents) {
+// addAllExisting puts the better tiers first, as the scheduler prefers them.
+func (p *planner) addAllExisting(requestOf map[string]*ccv1.NodeRequest, has map[string]*contents) {
+	tiers := lo.MapValues(requestOf, func(request *ccv1.NodeRequest, _ string) int { return p.tierOf(&request.Spec) })
+	objects, awaited := sortedValues(p.Nodes), p.Awaited()
+	slices.SortStableFunc(objects, func(a, b *corev1.Node) int { return cmp.Compare(tiers[a.Name], tiers[b.Name]) })
+	for _, object := range objects {
+		if request := requestOf[object.Name]; request == nil || !request.Starting() {
+			n := p.addExisting(object, request, has[object.Name])
+			n.tier, n.workloads = tiers[n.name], n.workloads+lo.Ternary(awaited[n.name], 1, 0)
+		}
+	}
+}
+
+func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, has *contents) *node {
 	n := newNode(schedulersView(object), StageExisting)
 	n.devices = p.solver.NewState(object, has.slices, has.held)
-	n.request, n.healthy = request, IsHealthy(object)
+	n.request, n.healthy, n.interrupted = request, IsHealthy(object), Interrupted(object)
 	n.closed = object.DeletionTimestamp != nil || request != nil && request.Ending()
-	p.settle(n, has.pods)
+	p.byName[n.name] = p.settle(n, has.pods)
 	if request != nil {
 		n.order = &request.Spec
-		if n.healthy && !n.closed && !object.Spec.Unschedulable && !has.claimed && lo.EveryBy(has.pods, comesWithNode) {
+		if n.healthy && n.stays() && !request.Has(ccv1.ConditionMigrating) && !object.Spec.Unschedulable && !has.claimed && lo.EveryBy(has.pods, comesWithNode) {
 			b := p.blank(n.order)
 			b.empty = append(b.empty, n)
 		}
@@ -176,6 +191,7 @@ func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, ha
 			Class: ccv1.LabelValue(n.class()), Pool: ccv1.LabelValue(pool.Name), Machine: pool.Spec.Machine, HourlyPrice: pool.Spec.HourlyPrice,
 		})
 	}
+	return n
 }
 
 // addStarting adds a request's node as it will be. Its object is nil until it registers.
@@ -190,23 +206,30 @@ func (p *planner) addStarting(request *ccv1.NodeRequest, object *corev1.Node, ha
 		p.addNode(n)
 		return
 	}
-	// A node that has registered shows its zone, and may have pods that tolerate the startup taint.
-	predicted := withLabels(b.object, lo.Assign(object.Labels, NodeLabels(&request.Spec)))
-	predicted.Name = object.Name
+	n := p.registered(b, &request.Spec, object, has[object.Name].held)
+	n.request, n.closed = request, Interrupted(object)
+	p.byName[n.name] = p.settle(n, has[object.Name].pods)
+}
+
+// registered predicts a node whose machine exists. That shows its zone, and may have pods that tolerate the startup taint.
+func (p *planner) registered(b *blank, order *ccv1.NodeRequestSpec, object *corev1.Node, held []devices.Result) *node {
+	predicted := withLabels(b.object, lo.Assign(lo.OmitByKeys(object.Labels, []string{ccv1.LabelTenant}), NodeLabels(order)))
+	predicted.Name, predicted.Annotations = object.Name, object.Annotations
 	n := newNode(predicted, StageStarting)
-	n.order, n.request = &request.Spec, request
+	n.order, n.tier = order, b.tier
 	if !lo.HasKey(object.Labels, corev1.LabelTopologyZone) {
 		n.zones = b.zones
 	}
-	n.devices = p.solver.NewState(b.object, b.slices, lo.Map(has[object.Name].held, func(result devices.Result, _ int) devices.Result {
+	n.devices = p.solver.NewState(b.object, b.slices, lo.Map(held, func(result devices.Result, _ int) devices.Result {
 		result.Pool = blankName
 		return result
 	}))
-	p.settle(n, has[object.Name].pods)
+	return n
 }
 
 // settle puts its pods on a node, and the node into the cluster.
-func (p *planner) settle(n *node, pods []*corev1.Pod) {
+func (p *planner) settle(n *node, pods []*corev1.Pod) *node {
+	n.pods = pods
 	for _, pod := range pods {
 		n.occupy(new(p.footprintOf(pod)))
 		if Holds(pod, n.object, p.options.Now) {
@@ -214,7 +237,7 @@ func (p *planner) settle(n *node, pods []*corev1.Pod) {
 		}
 	}
 	p.addDaemons(n, pods)
-	p.byName[n.name] = p.addNode(n)
+	return p.addNode(n)
 }
 
 // IsHealthy is false for a node that says, or is said, not to be Ready.

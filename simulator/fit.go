@@ -35,6 +35,9 @@ func (p *planner) tryPlace(s *shape, n *node, wished wishes) miss {
 // admits checks what does not depend on the other pods.
 func (p *planner) admits(s *shape, n *node) miss {
 	namespace := s.pod.Namespace
+	if why := s.noGain(n); why != nil {
+		return why
+	}
 	if why := p.forbids(n.class(), namespace); why != nil {
 		return why
 	}
@@ -68,7 +71,7 @@ func (p *planner) admits(s *shape, n *node) miss {
 // forbids applies a class's namespaceSelector.
 func (p *planner) forbids(className, namespace string) miss {
 	class := p.Classes[className]
-	if class == nil || class.Spec.NamespaceSelector == nil || selects(class.Spec.NamespaceSelector, p.Namespace(namespace).Labels) {
+	if class == nil || class.Spec.NamespaceSelector == nil || Allows(class, p.Namespace(namespace)) {
 		return nil
 	}
 	return func() *Refusal {

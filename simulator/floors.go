@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -13,7 +14,7 @@ import (
 func (p *planner) keepPriorityFloors() {
 	for _, class := range sortedValues(p.Classes) {
 		for _, rung := range p.ladders[class.Name] {
-			have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return !n.closed && n.priority() == rung.Priority.Name })
+			have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return n.stays() && n.priority() == rung.Priority.Name })
 			p.orderEmpty([]Rung{rung}, int(rung.Priority.MinNodes)-have)
 		}
 	}
@@ -22,55 +23,50 @@ func (p *planner) keepPriorityFloors() {
 // keepClassFloors runs after pods are placed, since their nodes count.
 func (p *planner) keepClassFloors() {
 	for _, class := range sortedValues(p.Classes) {
-		have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return !n.closed })
+		have := lo.CountBy(p.byClass[class.Name], (*node).stays)
 		p.orderEmpty(p.ladders[class.Name], int(class.Spec.MinNodes)-have)
 	}
 }
 
-// orderEmpty orders nodes for no pod in particular. They can have no tenant.
-func (p *planner) orderEmpty(rungs []Rung, count int) {
-	for ; count > 0; count-- {
-		var best []*offer
+// orderEmpty orders nodes for no pod in particular, and returns how many it could. They can have no tenant.
+func (p *planner) orderEmpty(rungs []Rung, count int) (ordered int) {
+	for ; ordered < count; ordered++ {
+		var open []*offer
 		for _, rung := range rungs {
-			if len(best) > 0 && rung.Tier != best[0].tier {
-				break
-			}
 			for _, offering := range rung.Offerings {
 				if o := p.offer(rung, offering, ""); !o.Tenanted() && o.blank.problem == nil && p.barred(o) == nil {
-					best = append(best, o)
+					open = append(open, o)
 				}
 			}
 		}
-		if len(best) == 0 {
-			return
+		if len(open) == 0 {
+			break
 		}
-		p.order(cheapest(best, func(*offer) int { return 1 }))
+		p.order(p.cheapest(walk(open, time.Time{})[0], func(*offer) int { return 1 }, true))
 	}
+	return ordered
 }
 
 // idle returns the requests whose nodes could go.
 func (p *planner) idle() []*ccv1.NodeRequest {
 	var idle []*ccv1.NodeRequest
 	for class, nodes := range p.byClass {
-		idle = append(idle, p.idleIn(class, lo.Filter(nodes, func(n *node, _ int) bool { return n.stage == StageExisting && !n.closed }))...)
+		idle = append(idle, p.idleIn(class, lo.Filter(nodes, func(n *node, _ int) bool { return n.stage == StageExisting && !n.closed && !n.leaving }))...)
 	}
 	slices.SortFunc(idle, compareRequests)
 	return idle
 }
 
 func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
-	floor := NewFloor(new(lo.FromPtr(p.Classes[class]).Spec), lo.FilterMap(nodes, func(n *node, _ int) (string, bool) { return n.priority(), n.healthy }))
-	// A priority that the class no longer has ranks 0, the worst.
-	rank := map[string]int{}
-	for i, rung := range p.ladders[class] {
-		rank[rung.Priority.Name] = len(p.ladders[class]) - i
-	}
-	// The worst priority goes first, and within it the newest node.
+	floor := NewFloor(new(lo.FromPtr(p.Classes[class]).Spec), lo.FilterMap(nodes, func(n *node, _ int) (string, bool) { return n.priority(), n.healthy && !n.interrupted }))
+	// The worst tier goes first, and within it the newest node.
 	unused := lo.Filter(nodes, func(n *node, _ int) bool { return n.request != nil && n.workloads == 0 })
 	slices.SortFunc(unused, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(rank[a.priority()], rank[b.priority()]), compareRequests(b.request, a.request))
+		return cmp.Or(cmp.Compare(b.tier, a.tier), compareRequests(b.request, a.request))
 	})
-	return lo.FilterMap(unused, func(n *node, _ int) (*ccv1.NodeRequest, bool) { return n.request, !n.healthy || floor.Spare(n.order) })
+	return lo.FilterMap(unused, func(n *node, _ int) (*ccv1.NodeRequest, bool) {
+		return n.request, !n.healthy || n.interrupted || floor.Spare(n.order)
+	})
 }
 
 // Floor is how many nodes a class has above its minNodes, in all and by priority. It is

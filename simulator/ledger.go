@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"slices"
 	"sort"
 	"time"
 
@@ -32,12 +33,14 @@ func (u usage) plus(order *ccv1.NodeRequestSpec, count int64) usage {
 }
 
 // Add counts an order.
-func (l *Ledger) Add(order *ccv1.NodeRequestSpec) {
+func (l *Ledger) Add(order *ccv1.NodeRequestSpec) { l.count(order, 1) }
+
+func (l *Ledger) count(order *ccv1.NodeRequestSpec, delta int64) {
 	if l.pools == nil {
 		l.pools, l.classes = map[ccv1.LabelValue]int64{}, map[ccv1.LabelValue]usage{}
 	}
-	l.pools[order.Pool]++
-	l.classes[order.Class] = l.classes[order.Class].plus(order, 1)
+	l.pools[order.Pool] += delta
+	l.classes[order.Class] = l.classes[order.Class].plus(order, delta)
 }
 
 // Check returns why an order may not be placed now, or nil.
@@ -49,6 +52,19 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 		return refusef(ccv1.ReasonPaused, "class %s is paused", class.Name)
 	}
 	return cmp.Or(PoolClosed(pool, now), l.checkPool(pool, 1), l.checkClass(class, order, 1))
+}
+
+// CheckReuse is Check for a node that the pool has, and the ledger counts as old. Neither
+// maxNodes nor a backend's refusal bears on that. A cooldown after bad nodes does.
+func (l *Ledger) CheckReuse(class *ccv1.ComputeClass, pool *ccv1.ComputePool, old, order *ccv1.NodeRequestSpec, now time.Time) *Refusal {
+	open := *pool
+	open.Spec.MaxNodes = nil
+	if c := pool.Status.Cooldown; c != nil && slices.Contains([]ccv1.Reason{ccv1.ReasonStockout, ccv1.ReasonQuotaExceeded, ccv1.ReasonConfigurationError}, c.Reason) {
+		open.Status.Cooldown = nil
+	}
+	l.count(old, -1)
+	defer l.Add(old)
+	return l.Check(class, &open, order, now)
 }
 
 // maxHeadroom is how many nodes Kubernetes supports in a cluster.

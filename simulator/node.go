@@ -27,6 +27,12 @@ type node struct {
 	// closed nodes are being released. Their pods still count for topology.
 	closed  bool
 	healthy bool
+	// interrupted nodes are being taken away by the cloud, and leaving ones by a move.
+	interrupted, leaving bool
+	// tier is that of the best priority that offers such a node.
+	tier int
+	// pods are those that are bound to it.
+	pods []*corev1.Pod
 
 	free      map[corev1.ResourceName]int64
 	ports     []corev1.ContainerPort
@@ -50,6 +56,14 @@ func newNode(object *corev1.Node, stage Stage) *node {
 
 func (n *node) class() string    { return n.object.Labels[ccv1.LabelClass] }
 func (n *node) priority() string { return n.object.Labels[ccv1.LabelPriority] }
+
+func (n *node) zone() string { return n.object.Labels[corev1.LabelTopologyZone] }
+
+// serves reports whether the node is ours, ready, and not being released.
+func (n *node) serves() bool { return n.stage == StageExisting && n.request != nil && !n.closed }
+
+// stays reports whether the node counts toward a minNodes.
+func (n *node) stays() bool { return !n.closed && !n.interrupted && !n.leaving }
 
 // variants returns the node as it would be in each zone where it may turn up.
 func (n *node) variants() []*corev1.Node {
@@ -97,6 +111,7 @@ func (p *planner) blank(order *ccv1.NodeRequestSpec) *blank {
 	}
 	template.Node.Labels[corev1.LabelHostname] = blankName
 	b.node, b.slices = newNode(template.Node, StageNew), p.applyTaintRules(template.Slices)
+	b.tier = p.tierOf(order)
 	b.devices = p.solver.NewState(template.Node, b.slices, nil)
 	if len(order.Zones) > 1 {
 		b.zones = lo.Map(order.Zones, func(zone ccv1.LabelValue, _ int) string { return string(zone) })
@@ -120,7 +135,9 @@ func (p *planner) addNode(n *node) *node {
 	class := n.class()
 	p.nodes, p.byClass[class] = append(p.nodes, n), append(p.byClass[class], n)
 	p.topology.countNode(n, 1)
+	p.zones[[2]string{class, n.zone()}]++
 	p.onUndo(func() {
+		p.zones[[2]string{class, n.zone()}]--
 		p.topology.countNode(n, -1)
 		p.nodes, p.byClass[class] = p.nodes[:len(p.nodes)-1], p.byClass[class][:len(p.byClass[class])-1]
 	})

@@ -21,9 +21,20 @@ type Options struct {
 // DaemonSets' pods are not among the waiting.
 type Plan struct {
 	// Orders are the nodes to buy, in the order in which they were filled.
-	Orders   []*ccv1.NodeRequestSpec
-	Placed   []Placement
-	Unplaced []Unplaced
+	Orders []*ccv1.NodeRequestSpec
+	// Unprompted are those of them for which no pod waits: for minNodes, or for displaced pods.
+	Unprompted []*ccv1.NodeRequestSpec
+	Reuses     []Reuse
+	Placed     []Placement
+	Unplaced   []Unplaced
+	// Displaced are the places of running pods whose nodes are interrupted, gone or moving.
+	Displaced []Placement
+	// Moves have begun. Candidates could, the most urgent first, and were each tried alone.
+	Moves, Candidates []Move
+	// Trespassers are pods that will never start, and hold room that the plan gives to others.
+	Trespassers []*corev1.Pod
+	// Ranks says, by ready request, how many better tiers of its class have ready nodes.
+	Ranks map[string]int
 	// Idle are the ready requests whose nodes run no workload, await none, and are
 	// not kept by a minNodes.
 	Idle []*ccv1.NodeRequest
@@ -70,23 +81,23 @@ type Attempt struct {
 }
 
 // NewPlan packs the waiting pods onto existing nodes, then nodes on their way, then
-// new ones by priority. The same snapshot always gives the same plan. It fails only
+// idle or new ones by priority. The same snapshot always gives the same plan. It fails only
 // if the context ends: a pod that cannot be planned is unplaced, with a reason.
 func NewPlan(ctx context.Context, snapshot *Snapshot, options Options) (*Plan, error) {
-	run := func(modest map[string]bool) *planner {
+	run := func(modest map[string]bool, spare map[string][]string) *planner {
 		p := newPlanner(ctx, snapshot, options)
-		p.modest = modest
-		p.keepPriorityFloors()
-		p.placeAll()
-		p.keepClassFloors()
-		p.plan.Idle = p.idle()
+		p.modest, p.spare = modest, spare
+		p.run()
 		return p
 	}
-	p := run(nil)
+	p := run(nil, nil)
 	if stranded := p.stranded(); len(stranded) > 0 {
-		if second := run(stranded); len(second.plan.Placed) > len(p.plan.Placed) {
+		if second := run(stranded, nil); len(second.plan.Placed) > len(p.plan.Placed) {
 			p = second
 		}
+	}
+	if spare := p.spares(); len(spare) > 0 {
+		p = run(p.modest, spare)
 	}
 	if err := ctx.Err(); err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/computeclass/computeclass/simulator/internal/devices"
@@ -29,6 +30,14 @@ type planner struct {
 	byClass map[string][]*node
 	byName  map[string]*node
 	daemons []*daemon
+	// homeless pods are bound to nodes that are gone.
+	homeless, trespassers []*corev1.Pod
+	// tiers remembers tierOf, and zones counts each class's nodes by zone.
+	tiers map[[4]string]int
+	zones map[[2]string]int
+	// spare names, by pool, the nodes that may be reused. wanted are the pools in which a node was looked for.
+	spare  map[string][]string
+	wanted map[string]bool
 	// shapes are the waiting pods, in packing order.
 	shapes []*shape
 
@@ -51,7 +60,7 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 	p := &planner{
 		ctx: ctx, Snapshot: snapshot, options: options,
 		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
-		byClass: map[string][]*node{}, byName: map[string]*node{},
+		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[4]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
 		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
 		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}},
 	}
@@ -60,6 +69,21 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 	}
 	p.loadCluster()
 	return p
+}
+
+// run serves the pods that wait first, then those about to, and then those that merely could do better.
+func (p *planner) run() {
+	p.plan.Ranks = p.ranks()
+	p.keepPriorityFloors()
+	floors := len(p.plan.Orders)
+	p.placeAll()
+	prompted := len(p.plan.Orders)
+	p.replaceDoomed(p.homeless)
+	p.continueMoves()
+	p.keepClassFloors()
+	p.plan.Unprompted = slices.Concat(p.plan.Orders[:floors], p.plan.Orders[prompted:])
+	p.plan.Idle, p.plan.Trespassers = p.idle(), p.inTheWay(p.trespassers)
+	p.considerMoves()
 }
 
 // trial runs f, and then reverses what it did to the nodes.
@@ -80,9 +104,9 @@ func (p *planner) onUndo(undo func()) {
 	}
 }
 
-// placeAll is first-fit decreasing. Pods with few choices go before those with many,
+// placeShapes is first-fit decreasing. Pods with few choices go before those with many,
 // so that a flexible pod does not take the last node of the only pool that suits another.
-func (p *planner) placeAll() {
+func (p *planner) placeShapes() {
 	for _, s := range p.shapes {
 		p.survey(s)
 	}
@@ -108,6 +132,10 @@ func (p *planner) placeAll() {
 			}
 		}
 	}
+}
+
+func (p *planner) placeAll() {
+	p.placeShapes()
 	for _, s := range p.shapes {
 		if len(s.waiting) == 0 {
 			continue

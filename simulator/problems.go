@@ -77,8 +77,5 @@ func Problems(class *ccv1.ComputeClass, ladder []Rung) []*Refusal {
 	if class.Spec.MinNodes > 0 && !class.Spec.AllowCrossNamespaceSharing && lo.EveryBy(ladder, func(r Rung) bool { return r.Priority.Sharing != nil }) {
 		problems = append(problems, refusef(ccv1.ReasonUnsupported, "minNodes buys nothing, since a node with sharing is bought for one namespace"))
 	}
-	if lo.FromPtr(class.Spec.ActiveMigration).Enabled {
-		problems = append(problems, refusef(ccv1.ReasonUnsupported, "activeMigration is not supported: pods stay on the priority that they got"))
-	}
 	return problems
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -80,6 +81,12 @@ type shape struct {
 	affinity nodeaffinity.RequiredNodeAffinity
 	volumes  []volume
 
+	// since is when the oldest of the pods was made.
+	since time.Time
+	// displaced pods stand for the successors of running ones. If they are moving, from is their node.
+	displaced bool
+	from      *node
+
 	// offers are those whose empty node suits the shape, best first.
 	offers []*offer
 	// deviceMemory is what a pod takes on the first of them: its size, for packing.
@@ -112,13 +119,13 @@ func (p *planner) loadShapes(waiting []*corev1.Pod) {
 		s, ok := byKey[key]
 		if !ok {
 			s = p.newShape(pod, f, claims, volumes)
-			s.blocked = blocked
+			s.blocked, s.since = blocked, pod.CreationTimestamp.Time
 			for _, claim := range claims.shared {
 				claim.shapes = append(claim.shapes, s)
 			}
 			byKey[key], p.shapes = s, append(p.shapes, s)
 		}
-		s.waiting = append(s.waiting, pod)
+		s.waiting, s.since = append(s.waiting, pod), lo.Earliest(s.since, pod.CreationTimestamp.Time)
 	}
 }
 

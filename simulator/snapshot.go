@@ -17,6 +17,9 @@ import (
 // Snapshot is the world as the planner sees it. The planner changes none of the
 // objects, so they may belong to a cache. They must have the API server's defaults.
 type Snapshot struct {
+	// Live is true if no node is left out, so that a pod on any other has lost its own.
+	Live bool
+
 	Classes       map[string]*ccv1.ComputeClass
 	Pools         map[string]*ccv1.ComputePool
 	Requests      map[string]*ccv1.NodeRequest
@@ -36,7 +39,7 @@ type Snapshot struct {
 }
 
 // Add puts objects into the snapshot, and passes over kinds that the planner does not read.
-// Pools are kept with what their backends discovered filled in.
+// Pools are kept with what their backends discovered filled in, and requests as their successors will leave them.
 func (s *Snapshot) Add(objects ...runtime.Object) { //nolint:cyclop // One flat case for each kind.
 	for _, object := range objects {
 		switch o := object.(type) {
@@ -45,7 +48,7 @@ func (s *Snapshot) Add(objects ...runtime.Object) { //nolint:cyclop // One flat 
 		case *ccv1.ComputePool:
 			put(&s.Pools, o.Name, o.Resolved())
 		case *ccv1.NodeRequest:
-			put(&s.Requests, o.Name, o)
+			put(&s.Requests, o.Name, o.Next())
 		case *corev1.Node:
 			put(&s.Nodes, o.Name, o)
 		case *corev1.Namespace:

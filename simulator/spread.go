@@ -45,6 +45,8 @@ func (p *planner) worthWishing(o *offer, c *spread) bool {
 	return (firm || !p.modest[c.id] && o.Priority.Name != ccv1.PriorityScaleUpAnyway) && p.barred(o) == nil
 }
 
+func (c *spread) overZones() bool { return c.TopologyKey != corev1.LabelHostname }
+
 // stranded returns the constraints that a wish may have made too hard: once a small
 // zone has a node, the scheduler holds the other zones to its count.
 func (p *planner) stranded() map[string]bool {

@@ -68,9 +68,19 @@ spec:
             properties:
               activeMigration:
                 description: |-
-                  activeMigration asks for pods to be moved when a better priority can be had.
-                  It is not supported: enabling it makes the Valid condition false, and nothing moves.
+                  activeMigration moves pods when a better priority can be had, and off nodes that an
+                  edit of the class has left out of date. The new node is ready before any pod is evicted.
                 properties:
+                  after:
+                    default: 5m
+                    description: after is how long a node must have served before
+                      its pods are moved.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s or 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s')
                   enabled:
                     description: enabled turns migration on.
                     type: boolean
@@ -144,8 +154,8 @@ spec:
                 minimum: 0
                 type: integer
               namespaceSelector:
-                description: namespaceSelector says whose pods may cause a purchase.
-                  Unset means everyone's.
+                description: namespaceSelector says whose pods may get a device or
+                  cause a purchase. Unset means everyone's.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -520,7 +530,8 @@ spec:
               conditions:
                 description: |-
                   conditions are Ready (a node could be bought now), Valid (every part of the spec
-                  can be honoured) and FeatureGatesReady (the cluster has what every mode needs).
+                  can be honoured), FeatureGatesReady (the cluster has what every mode needs) and,
+                  with activeMigration, Migrating.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -588,6 +599,40 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
+              moved:
+                description: |-
+                  moved are the workloads whose moved pods are awaited. Each node here counts
+                  toward activeMigration.maxConcurrent until they are Ready.
+                items:
+                  description: MovedWorkload is a ReplicaSet or StatefulSet that has
+                    had pods evicted from a node.
+                  properties:
+                    kind:
+                      description: kind is ReplicaSet or StatefulSet.
+                      type: string
+                    name:
+                      description: name is the workload's.
+                      type: string
+                    namespace:
+                      description: namespace is the workload's.
+                      type: string
+                    ready:
+                      description: ready is how many of its pods were Ready before.
+                      format: int32
+                      type: integer
+                    request:
+                      description: request is that node's NodeRequest, which may be
+                        gone.
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - namespace
+                  - ready
+                  - request
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               nextPriority:
                 description: nextPriority is the best priority that can be bought
                   now.

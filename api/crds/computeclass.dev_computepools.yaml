@@ -540,6 +540,12 @@ spec:
                   reason:
                     description: reason is the kind of failure.
                     type: string
+                  slowFailureTime:
+                    description: |-
+                      slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
+                      by then try the pool again only after all others, so that they reach the end of their list.
+                    format: date-time
+                    type: string
                   until:
                     description: until is when the pool is tried again.
                     format: date-time

@@ -72,8 +72,8 @@ spec:
             type: object
           spec:
             description: |-
-              spec is the order. It is a copy that never changes, so that editing a class or
-              a pool cannot disturb a busy node.
+              spec is the order. It is a copy, so that editing a class or a pool cannot disturb a
+              busy node. It changes only when an idle node is reused: see status.successor.
             properties:
               backend:
                 description: backend is the pool's backend.
@@ -578,15 +578,16 @@ spec:
             - provisioningTimeout
             type: object
             x-kubernetes-validations:
-            - message: spec is immutable
-              rule: self == oldSelf
+            - message: pool, backend and machine are immutable
+              rule: self.pool == oldSelf.pool && self.backend == oldSelf.backend &&
+                self.?machine == oldSelf.?machine
           status:
             description: status is how far the node has come.
             properties:
               conditions:
                 description: |-
                   conditions are the milestones Admitted, Launched, Registered and Ready, and after
-                  deletion Drained. Ready is Unknown while the node starts, with what it waits
+                  deletion Drained; and Migrating. Ready is Unknown while the node starts, with what it waits
                   for as the reason, and False once the request has failed or is being released.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -719,10 +720,154 @@ spec:
               providerID:
                 description: providerID identifies the machine, as in its Node's spec.providerID.
                 type: string
+              reassignedAt:
+                description: reassignedAt is when that last happened. The deadline
+                  then counts from here.
+                format: date-time
+                type: string
+              successor:
+                description: |-
+                  successor is what a decider wants an idle node to serve next. The controller closes
+                  the node, and copies this into the spec unless a pod has come meanwhile.
+                properties:
+                  class:
+                    description: class is as in the spec.
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                    type: string
+                  mode:
+                    description: mode is as in the spec.
+                    properties:
+                      mig:
+                        description: mig partitions each card into instances with
+                          their own memory and compute.
+                        properties:
+                          dynamic:
+                            description: |-
+                              dynamic offers every placement of these profiles, and makes an instance only
+                              when a claim gets it. It needs the DRAPartitionableDevices feature gate.
+                            items:
+                              description: MIGProfile names a MIG profile as nvidia-smi
+                                prints it, such as 1g.10gb or 1g.10gb+me.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a MIG profile such as 1g.10gb or
+                                  1g.10gb+me
+                                rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: set
+                          layout:
+                            description: |-
+                              layout makes exactly these instances on each card. Repeat a profile to get
+                              several of it.
+                            items:
+                              description: MIGProfile names a MIG profile as nvidia-smi
+                                prints it, such as 1g.10gb or 1g.10gb+me.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must be a MIG profile such as 1g.10gb or
+                                  1g.10gb+me
+                                rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                            maxItems: 8
+                            minItems: 1
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          profile:
+                            description: profile fills each card with as many instances
+                              of this profile as it holds.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be a MIG profile such as 1g.10gb or 1g.10gb+me
+                              rule: self.matches('^[0-9]+g[.][0-9]+gb([+-][a-z.]+)?$')
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of profile, layout and dynamic
+                          rule: '[has(self.profile), has(self.layout), has(self.dynamic)].exists_one(x,
+                            x)'
+                      sharing:
+                        description: |-
+                          sharing lets several claims use one card, or one static MIG instance. It
+                          isolates nothing, so a node with sharing serves one namespace unless the
+                          class sets allowCrossNamespaceSharing.
+                        properties:
+                          interval:
+                            description: |-
+                              interval is the length of a time slice on whole cards: Default, Short, Medium or
+                              Long. Longer slices give more throughput, and shorter ones less delay.
+                            enum:
+                            - Default
+                            - Short
+                            - Medium
+                            - Long
+                            type: string
+                          maxClients:
+                            description: |-
+                              maxClients publishes this many equal devices for each card or instance. Under
+                              MPS each gets an equal part of the memory and threads. If unset, each card or
+                              instance is one device whose memory claims consume, all of it unless they ask
+                              for less; that needs the DRAConsumableCapacity feature gate.
+                            format: int32
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                          strategy:
+                            description: |-
+                              strategy is TimeSlicing, where clients take turns and nothing limits their
+                              memory, or MPS, where they run side by side within memory limits.
+                            enum:
+                            - TimeSlicing
+                            - MPS
+                            type: string
+                        required:
+                        - strategy
+                        type: object
+                        x-kubernetes-validations:
+                        - message: MPS serves at most 48 clients
+                          rule: self.strategy != 'MPS' || !has(self.maxClients) ||
+                            self.maxClients <= 48
+                        - message: interval is for the strategy TimeSlicing
+                          rule: self.strategy == 'TimeSlicing' || !has(self.interval)
+                    type: object
+                    x-kubernetes-validations:
+                    - message: sharing cannot be combined with mig.dynamic; use mig.profile
+                        or mig.layout
+                      rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
+                    - message: sharing.interval cannot be set on MIG instances
+                      rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
+                  priority:
+                    description: priority is as in the spec.
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                    type: string
+                  provisioningTimeout:
+                    description: provisioningTimeout is as in the spec.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration such as 90s or 15m
+                      rule: duration(self) > duration('0s')
+                  tenant:
+                    description: tenant is as in the spec.
+                    maxLength: 63
+                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                    type: string
+                required:
+                - class
+                - priority
+                - provisioningTimeout
+                type: object
             type: object
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: spec is immutable
+          rule: self.spec == oldSelf.spec || has(oldSelf.status) && has(oldSelf.status.successor)
     selectableFields:
     - jsonPath: .status.nodeName
     - jsonPath: .spec.backend.external.name

@@ -62,6 +62,7 @@ const (
 // The schema's defaults, for objects that did not pass through an API server.
 const (
 	DefaultProvisioningTimeout = 15 * time.Minute
+	DefaultMigrationAfter      = 5 * time.Minute
 	DefaultScaleDownAfter      = 10 * time.Minute
 )
 
@@ -89,8 +90,8 @@ type ComputeClassSpec struct {
 	// +kubebuilder:default=DoNotScaleUp
 	WhenUnsatisfiable WhenUnsatisfiable `json:"whenUnsatisfiable,omitempty"`
 
-	// activeMigration asks for pods to be moved when a better priority can be had.
-	// It is not supported: enabling it makes the Valid condition false, and nothing moves.
+	// activeMigration moves pods when a better priority can be had, and off nodes that an
+	// edit of the class has left out of date. The new node is ready before any pod is evicted.
 	// +optional
 	ActiveMigration *ActiveMigration `json:"activeMigration,omitempty"`
 
@@ -111,7 +112,7 @@ type ComputeClassSpec struct {
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
 
-	// namespaceSelector says whose pods may cause a purchase. Unset means everyone's.
+	// namespaceSelector says whose pods may get a device or cause a purchase. Unset means everyone's.
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
@@ -224,19 +225,6 @@ type AcceleratorFilter struct {
 	MinMemory *resource.Quantity `json:"minMemory,omitempty"`
 }
 
-// ActiveMigration moves pods to better priorities.
-type ActiveMigration struct {
-	// enabled turns migration on.
-	// +optional
-	Enabled bool `json:"enabled,omitempty"`
-
-	// maxConcurrent is how many nodes may move at once.
-	// +optional
-	// +kubebuilder:default=1
-	// +kubebuilder:validation:Minimum=1
-	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
-}
-
 // ScaleDown says when nodes are released.
 type ScaleDown struct {
 	// after is how long a node runs nothing but DaemonSet and static pods before it is released.
@@ -292,7 +280,8 @@ type Limits struct {
 // ComputeClassStatus is what a class has, and what it could get.
 type ComputeClassStatus struct {
 	// conditions are Ready (a node could be bought now), Valid (every part of the spec
-	// can be honoured) and FeatureGatesReady (the cluster has what every mode needs).
+	// can be honoured), FeatureGatesReady (the cluster has what every mode needs) and,
+	// with activeMigration, Migrating.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -307,6 +296,12 @@ type ComputeClassStatus struct {
 	// +optional
 	// +listType=set
 	DisabledFeatureGates []FeatureGate `json:"disabledFeatureGates,omitempty"`
+
+	// moved are the workloads whose moved pods are awaited. Each node here counts
+	// toward activeMigration.maxConcurrent until they are Ready.
+	// +optional
+	// +listType=atomic
+	Moved []MovedWorkload `json:"moved,omitempty"`
 
 	// nextPriority is the best priority that can be bought now.
 	// +optional

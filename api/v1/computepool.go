@@ -262,6 +262,11 @@ type Cooldown struct {
 	// until is when the pool is tried again.
 	Until metav1.Time `json:"until"`
 
+	// slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
+	// by then try the pool again only after all others, so that they reach the end of their list.
+	// +optional
+	SlowFailureTime *metav1.Time `json:"slowFailureTime,omitempty"`
+
 	// failures counts the cooldowns in a row. Each is twice as long as the last, up to a cap.
 	Failures int32 `json:"failures"`
 }

@@ -42,7 +42,7 @@ const (
 // Finalizers.
 const (
 	// FinalizerRelease is the controller's. It holds a NodeRequest until its
-	// machine is gone, and a ComputePool until its requests are.
+	// machine is gone, and a ComputePool or a ComputeClass until its requests are.
 	FinalizerRelease = Group + "/release"
 	// FinalizerMachine is an external provider's. It stands on a NodeRequest for
 	// as long as a machine may exist for it.
@@ -138,6 +138,7 @@ const (
 	ReasonWaitingForNode     Reason = "WaitingForNode"
 	ReasonWaitingForDevices  Reason = "WaitingForDevices"
 	ReasonWaitingForPods     Reason = "WaitingForPods"
+	ReasonReassigning        Reason = "Reassigning"
 	ReasonStockout           Reason = "Stockout"
 	ReasonQuotaExceeded      Reason = "QuotaExceeded"
 	ReasonConfigurationError Reason = "ConfigurationError"

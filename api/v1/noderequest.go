@@ -1,6 +1,9 @@
 package v1
 
 import (
+	"slices"
+	"time"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -12,6 +15,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=computeclass-all,shortName=nreq
 // +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="self.spec == oldSelf.spec || has(oldSelf.status) && has(oldSelf.status.successor)",message="spec is immutable"
 // +kubebuilder:selectablefield:JSONPath=`.status.nodeName`
 // +kubebuilder:selectablefield:JSONPath=`.spec.backend.external.name`
 // +kubebuilder:printcolumn:name="Class",type=string,JSONPath=`.spec.class`
@@ -26,9 +30,9 @@ type NodeRequest struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// spec is the order. It is a copy that never changes, so that editing a class or
-	// a pool cannot disturb a busy node.
-	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="spec is immutable"
+	// spec is the order. It is a copy, so that editing a class or a pool cannot disturb a
+	// busy node. It changes only when an idle node is reused: see status.successor.
+	// +kubebuilder:validation:XValidation:rule="self.pool == oldSelf.pool && self.backend == oldSelf.backend && self.?machine == oldSelf.?machine",message="pool, backend and machine are immutable"
 	Spec NodeRequestSpec `json:"spec"`
 	// status is how far the node has come.
 	// +optional
@@ -101,7 +105,7 @@ type NodeRequestSpec struct {
 // NodeRequestStatus is how far a node has come.
 type NodeRequestStatus struct {
 	// conditions are the milestones Admitted, Launched, Registered and Ready, and after
-	// deletion Drained. Ready is Unknown while the node starts, with what it waits
+	// deletion Drained; and Migrating. Ready is Unknown while the node starts, with what it waits
 	// for as the reason, and False once the request has failed or is being released.
 	// +optional
 	// +listType=map
@@ -124,6 +128,15 @@ type NodeRequestStatus struct {
 	// +optional
 	IdleSince *metav1.MicroTime `json:"idleSince,omitempty"`
 
+	// successor is what a decider wants an idle node to serve next. The controller closes
+	// the node, and copies this into the spec unless a pod has come meanwhile.
+	// +optional
+	Successor *Purpose `json:"successor,omitempty"`
+
+	// reassignedAt is when that last happened. The deadline then counts from here.
+	// +optional
+	ReassignedAt *metav1.Time `json:"reassignedAt,omitempty"`
+
 	// machine is what the pool's backend has for the request.
 	// +optional
 	Machine MachineStatus `json:"machine,omitzero"`
@@ -131,6 +144,41 @@ type NodeRequestStatus struct {
 	// external is the answer of an external provider, which writes nothing else in status.
 	// +optional
 	External *ExternalStatus `json:"external,omitempty"`
+}
+
+// Purpose is the part of a request that can change without another machine.
+type Purpose struct {
+	// class is as in the spec.
+	Class LabelValue `json:"class"`
+
+	// priority is as in the spec.
+	Priority LabelValue `json:"priority"`
+
+	// tenant is as in the spec.
+	// +optional
+	Tenant LabelValue `json:"tenant,omitempty"`
+
+	// mode is as in the spec.
+	// +optional
+	Mode Mode `json:"mode,omitzero"`
+
+	// provisioningTimeout is as in the spec.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 90s or 15m"
+	ProvisioningTimeout metav1.Duration `json:"provisioningTimeout"`
+}
+
+// Purpose returns an order's.
+func (s *NodeRequestSpec) Purpose() Purpose {
+	return Purpose{Class: s.Class, Priority: s.Priority, Tenant: s.Tenant, Mode: s.Mode, ProvisioningTimeout: s.ProvisioningTimeout}
+}
+
+// For returns a shallow copy of an order, with another purpose.
+func (s *NodeRequestSpec) For(p Purpose) *NodeRequestSpec {
+	next := *s
+	next.Class, next.Priority, next.Tenant, next.Mode, next.ProvisioningTimeout = p.Class, p.Priority, p.Tenant, p.Mode, p.ProvisioningTimeout
+	return &next
 }
 
 // MachinePhase is where a request's machine stands.
@@ -197,3 +245,25 @@ func (r *NodeRequest) Ending() bool {
 
 // Starting reports whether the node is still on its way.
 func (r *NodeRequest) Starting() bool { return !r.Ending() && !r.Has(ConditionReady) }
+
+// Began returns when the node was ordered for its present purpose.
+func (r *NodeRequest) Began() time.Time {
+	if r.Status.ReassignedAt != nil {
+		return r.Status.ReassignedAt.Time
+	}
+	return r.CreationTimestamp.Time
+}
+
+// Next returns the request as it will be once its successor has taken over, or else the request itself.
+func (r *NodeRequest) Next() *NodeRequest {
+	if r.Status.Successor == nil || r.Ending() {
+		return r
+	}
+	next := r.DeepCopy()
+	next.Spec = *next.Spec.For(*next.Status.Successor)
+	next.Status.Conditions = slices.DeleteFunc(next.Status.Conditions, func(c metav1.Condition) bool { return c.Type == ConditionReady || c.Type == ConditionMigrating })
+	next.Status.Conditions = append(next.Status.Conditions, metav1.Condition{
+		Type: ConditionReady, Status: metav1.ConditionUnknown, Reason: string(ReasonReassigning), Message: "an idle node is being made over for this class",
+	})
+	return next
+}

@@ -23,11 +23,35 @@ func Workloads(ctx context.Context, live client.Reader, node *corev1.Node, now t
 	if err := live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
 		return nil, fmt.Errorf("listing the pods of node %s: %w", node.Name, err)
 	}
-	names := lo.FilterMap(pods.Items, func(pod corev1.Pod, _ int) (string, bool) {
-		return pod.Namespace + "/" + pod.Name, simulator.Holds(&pod, node, now)
-	})
+	var names []string
+	for _, pod := range pods.Items {
+		if !simulator.Holds(&pod, node, now) {
+			continue
+		}
+		trespasses, err := trespasses(ctx, live, &pod, node)
+		if err != nil {
+			return nil, err
+		}
+		if !trespasses {
+			names = append(names, pod.Namespace+"/"+pod.Name)
+		}
+	}
 	slices.Sort(names)
 	return names, nil
+}
+
+// trespasses reports whether a pod waits for a device that its namespace will never be given.
+func trespasses(ctx context.Context, live client.Reader, pod *corev1.Pod, node *corev1.Node) (bool, error) {
+	name := node.Labels[ccv1.LabelClass]
+	if name == "" || !simulator.MayTrespass(pod) {
+		return false, nil
+	}
+	class, namespace := &ccv1.ComputeClass{}, &corev1.Namespace{}
+	err := live.Get(ctx, client.ObjectKey{Name: name}, class)
+	if err == nil && class.Spec.NamespaceSelector != nil {
+		err = live.Get(ctx, client.ObjectKey{Name: pod.Namespace}, namespace)
+	}
+	return err == nil && !simulator.Allows(class, namespace), client.IgnoreNotFound(err)
 }
 
 // nodes are by provider ID, and belong to the cache.

@@ -37,6 +37,8 @@ const (
 	AnnotationAgentDelay = "sandbox.computeclass.dev/agent-delay"
 	// AnnotationGPUs, as TYPE:COUNT, gives machines other cards than the pool says.
 	AnnotationGPUs = "sandbox.computeclass.dev/gpus"
+	// AnnotationDriver, as "none", leaves machines without an NVIDIA driver.
+	AnnotationDriver = "sandbox.computeclass.dev/driver"
 	// AnnotationCPU gives machines another allocatable CPU than the pool says.
 	AnnotationCPU = "sandbox.computeclass.dev/cpu"
 )
@@ -161,13 +163,6 @@ func (c *Cloud) Lose(ctx context.Context, node string) error {
 	return c.sandbox.Client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}})
 }
 
-// SetGPUs leaves a running machine with other cards, as TYPE:COUNT: with fewer, as if one had failed.
-func (c *Cloud) SetGPUs(node, gpus string) {
-	if _, m := c.machineOf(node); m != nil {
-		m.swap <- gpus
-	}
-}
-
 // Running returns how many machines are being paid for.
 func (c *Cloud) Running() int {
 	c.mu.Lock()
@@ -186,6 +181,7 @@ type settings struct {
 	stock                 int
 	bootDelay, agentDelay time.Duration
 	gpus                  string
+	noDriver              bool
 	cpu                   resource.Quantity
 }
 
@@ -204,7 +200,9 @@ func parseSettings(annotations map[string]string) (settings, error) {
 			s.cpu, err = resource.ParseQuantity(value)
 		case AnnotationGPUs:
 			s.gpus = value
-			_, err = fake.New("", value)
+			_, _, err = fake.Parse(value)
+		case AnnotationDriver:
+			s.noDriver = value == "none"
 		}
 		if err != nil {
 			return s, fmt.Errorf("annotation %s: %w", name, err)

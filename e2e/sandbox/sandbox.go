@@ -36,6 +36,8 @@ type Options struct {
 	// ClusterAutoscaler is the path of a binary that is to be the decider, if any.
 	ClusterAutoscaler string
 	Kubernetes        Kubernetes
+	// ControllerFlags are added to the controller's.
+	ControllerFlags []string
 }
 
 // Sandbox is a running cluster. A process can have one.
@@ -71,12 +73,12 @@ type Sandbox struct {
 
 // Start returns once pods can be created. If it fails, nothing is left running.
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
-	s := &Sandbox{kubernetes: options.Kubernetes}
+	s := &Sandbox{kubernetes: options.Kubernetes, controllerArgs: options.ControllerFlags}
 	if options.ClusterAutoscaler != "" {
 		if _, err := exec.LookPath(options.ClusterAutoscaler); err != nil {
 			return nil, fmt.Errorf("cluster-autoscaler: %w", err)
 		}
-		s.controllerArgs = []string{"--decider=" + string(ccv1.DeciderClusterAutoscaler)}
+		s.controllerArgs = append(s.controllerArgs, "--decider="+string(ccv1.DeciderClusterAutoscaler))
 	}
 	ctx, s.fail = context.WithCancelCause(ctx)
 	s.life = ctx

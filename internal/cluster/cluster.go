@@ -1,4 +1,4 @@
-// Package cluster reads a live cluster, and makes the two changes that deciders make.
+// Package cluster reads a live cluster, and makes the changes that deciders make.
 package cluster
 
 import (

@@ -39,6 +39,7 @@ func SnapshotToDecide(ctx context.Context, reader client.Reader, kinds []Kind) (
 	if err != nil {
 		return nil, err
 	}
+	snapshot.Live = true
 	maps.DeleteFunc(snapshot.Pods, func(_ types.NamespacedName, pod *corev1.Pod) bool {
 		return simulator.IsWaiting(pod) && (!Unschedulable(pod) || len(admission.Classes(pod)) == 0)
 	})
@@ -72,6 +73,20 @@ func Order(ctx context.Context, c client.Writer, snapshot *simulator.Snapshot, o
 		}
 		snapshot.Add(request)
 		log.FromContext(ctx).Info("Ordered a node", "request", request.Name, "class", order.Class, "priority", order.Priority, "tenant", order.Tenant)
+	}
+	return nil
+}
+
+// Reassign asks for idle nodes to be reused, and marks them so in the snapshot. The controller does the rest.
+func Reassign(ctx context.Context, c client.StatusClient, snapshot *simulator.Snapshot, reuses []simulator.Reuse) error {
+	for _, reuse := range reuses {
+		request := reuse.Request.DeepCopy()
+		request.Status.Successor = new(reuse.Order.DeepCopy().Purpose())
+		if err := c.Status().Patch(ctx, request, client.MergeFromWithOptions(reuse.Request, client.MergeFromWithOptimisticLock{})); err != nil {
+			return fmt.Errorf("reusing NodeRequest %s: %w", request.Name, err)
+		}
+		snapshot.Add(request)
+		log.FromContext(ctx).Info("Reusing a node", "request", request.Name, "class", reuse.Order.Class, "priority", reuse.Order.Priority, "tenant", reuse.Order.Tenant)
 	}
 	return nil
 }

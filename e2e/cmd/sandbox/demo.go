@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,7 +30,7 @@ const (
 )
 
 func demo(box *sandbox.Sandbox) error {
-	ctx, cancel := context.WithTimeout(box.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(box.Context(), 5*time.Minute)
 	defer cancel()
 	fmt.Printf("Applying examples/: %d pods of class inference, no nodes, and no spot capacity left.\n\n", wantPods)
 	t, err := startTimeline(box)
@@ -39,6 +41,17 @@ func demo(box *sandbox.Sandbox) error {
 		return err
 	}
 	if err := waitFor(ctx, "the pods to run", func() bool { return len(only(t.history(), running)) == wantPods }); err != nil {
+		return err
+	}
+
+	fmt.Printf("\nSpot capacity is back.\n\n")
+	restock := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"annotations": {%q: null}}}`, sandbox.AnnotationStock))
+	if err := box.Client.Patch(ctx, &ccv1.ComputePool{ObjectMeta: metav1.ObjectMeta{Name: string(spotPool)}}, restock); err != nil {
+		return err
+	}
+	if err := waitFor(ctx, "the pods to move to spot", func() bool {
+		return len(only(t.history(), running)) == 2*wantPods && len(only(t.history(), released)) == wantNodes
+	}); err != nil {
 		return err
 	}
 
@@ -60,7 +73,7 @@ func demo(box *sandbox.Sandbox) error {
 			fmt.Printf("cluster-autoscaler asked for %d more in %s\n", ask.Nodes, ask.Group)
 		}
 	}
-	fmt.Printf("\nBack to zero. Spot was sold out, so %d pods ran on MIG instances of %d on-demand nodes.\n", wantPods, wantNodes)
+	fmt.Printf("\nBack to zero. While spot was sold out, %d pods ran on MIG instances of %d on-demand nodes. Then they moved to spot.\n", wantPods, wantNodes)
 	return nil
 }
 
@@ -106,7 +119,8 @@ func verify(history []entry, launched []*ccv1.NodeRequestSpec) error {
 	rest := history
 	for _, step := range []entry{
 		{kind: pending}, {kind: ordered, pool: spotPool}, {kind: soldOut, pool: spotPool}, {kind: ordered, pool: nextPool},
-		{kind: partitioned}, {kind: running}, {kind: released, pool: nextPool},
+		{kind: partitioned}, {kind: running}, {kind: moving, pool: nextPool}, {kind: ready, pool: spotPool}, {kind: evicting, pool: nextPool},
+		{kind: running}, {kind: released, pool: nextPool}, {kind: released, pool: spotPool},
 	} {
 		i := slices.IndexFunc(rest, func(e entry) bool { return e.kind == step.kind && e.pool == step.pool })
 		if i < 0 {
@@ -114,12 +128,13 @@ func verify(history []entry, launched []*ccv1.NodeRequestSpec) error {
 		}
 		rest = rest[i+1:]
 	}
-	if len(launched) != wantNodes || !lo.EveryBy(launched, func(order *ccv1.NodeRequestSpec) bool { return order.Pool == nextPool }) {
-		return fmt.Errorf("%d machines were started, where %d of pool %s suffice", len(launched), wantNodes, nextPool)
+	byPool := lo.CountValuesBy(launched, func(order *ccv1.NodeRequestSpec) ccv1.LabelValue { return order.Pool })
+	if want := map[ccv1.LabelValue]int{nextPool: wantNodes, spotPool: wantNodes}; !maps.Equal(byPool, want) {
+		return fmt.Errorf("the machines that were started are %v, where %v suffice", byPool, want)
 	}
 	instances := lo.UniqBy(lo.Filter(only(history, running), func(e entry, _ int) bool { return strings.Contains(e.detail, "(MIG-") }), func(e entry) string { return e.detail })
-	if len(instances) != wantPods {
-		return fmt.Errorf("%d pods had a MIG instance of their own, not %d", len(instances), wantPods)
+	if len(instances) != 2*wantPods {
+		return fmt.Errorf("%d pods had a MIG instance of their own, not %d", len(instances), 2*wantPods)
 	}
 	return nil
 }

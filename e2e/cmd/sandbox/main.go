@@ -32,7 +32,11 @@ func run(name string, command func(*sandbox.Sandbox) error) error {
 	defer stop()
 	fmt.Println("Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and computeclass-controller...")
 	began, logs := time.Now(), filepath.Join("bin", "logs", name)
-	box, err := sandbox.Start(ctx, sandbox.Options{Root: ".", LogDir: logs, ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment()})
+	box, err := sandbox.Start(ctx, sandbox.Options{
+		Root: ".", LogDir: logs, ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment(),
+		// Nobody watches for the usual three minutes.
+		ControllerFlags: []string{"--cooldown=15s"},
+	})
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ const (
 	partitioned kind = "configured"
 	ready       kind = "ready"
 	running     kind = "running"
+	moving      kind = "moving"
+	evicting    kind = "evicting"
 	idle        kind = "idle"
 	released    kind = "released"
 )
@@ -129,6 +131,9 @@ func requestEntries(request *ccv1.NodeRequest, gone bool) []entry {
 	add(status.NodeName != "", joined, "as node "+status.NodeName+", held by the startup taint")
 	add(failure, lo.Ternary(state.Reason == string(ccv1.ReasonStockout), soldOut, failed), state.Reason+": "+state.Message)
 	add(request.Has(ccv1.ConditionReady), ready, "it is as predicted; the startup taint is lifted")
+	move := lo.FromPtr(meta.FindStatusCondition(status.Conditions, ccv1.ConditionMigrating))
+	add(move.Reason == string(ccv1.ReasonReplacing), moving, "a better priority can be had; its node comes first")
+	add(move.Reason == string(ccv1.ReasonEvicting), evicting, "one pod at a time, each when the last is Ready")
 	add(status.IdleSince != nil, idle, "no workload")
 	add(gone && status.ProviderID != "", released, "the machine is gone")
 	return entries

@@ -1,0 +1,75 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// maxRank bounds a node's fallback taints. Worse tiers than that are all alike to the scheduler.
+const maxRank = 4
+
+func isSteering(taint corev1.Taint) bool {
+	return taint.Key == ccv1.TaintMigrating || strings.HasPrefix(taint.Key, ccv1.TaintFallback)
+}
+
+// steering returns the taints that send the scheduler to better nodes. They count for more
+// in its score than a preferred affinity would, and work for pods that are already there.
+func steering(request *ccv1.NodeRequest, rank int) []corev1.Taint {
+	taints := lo.Times(min(rank, maxRank), func(i int) corev1.Taint {
+		return corev1.Taint{Key: fmt.Sprint(ccv1.TaintFallback, i+1), Effect: corev1.TaintEffectPreferNoSchedule}
+	})
+	if evicting(request) {
+		taints = append(taints, corev1.Taint{Key: ccv1.TaintMigrating, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return taints
+}
+
+// steer sets those taints, and reports whether every node had them already.
+func (d *decider) steer(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan) (steered bool, err error) {
+	steered = true
+	for name, rank := range plan.Ranks {
+		request := snapshot.Requests[name]
+		node := snapshot.Nodes[request.Status.NodeName]
+		if node == nil || request.Starting() {
+			continue
+		}
+		wanted := steering(request, rank)
+		ours, others := lo.FilterReject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return isSteering(t) })
+		if !slices.Equal(ours, wanted) {
+			changed := node.DeepCopy()
+			changed.Spec.Taints = append(others, wanted...)
+			steered, err = false, cmp.Or(d.patch(ctx, node, changed), err)
+		}
+	}
+	return steered, err
+}
+
+// evictTrespassers frees devices that the agent would never give to their pods. None of those has started.
+func (d *decider) evictTrespassers(ctx context.Context, plan *simulator.Plan) (err error) {
+	for _, pod := range plan.Trespassers {
+		failure := d.evict(ctx, pod)
+		if failure == nil {
+			d.event(pod, corev1.EventTypeWarning, ccv1.ReasonNamespaceNotAllowed, "Evict", "its namespace may not use this node's class, and another pod needs the room")
+		}
+		err = cmp.Or(failure, err)
+	}
+	return err
+}
+
+// evict goes through the eviction API, which answers TooManyRequests when a disruption budget says no.
+func (d *decider) evict(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
+	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
+	return client.IgnoreNotFound(d.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...))
+}

@@ -1,0 +1,205 @@
+package simulator
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// Move takes the pods of one node to better tiers of its class.
+type Move struct {
+	Request *ccv1.NodeRequest
+	// Refusal is nil if every pod has a better place.
+	Refusal *Refusal
+	// Pods are those left to evict. Empty is true once they have all ended, too.
+	Pods  []*corev1.Pod
+	Empty bool
+	// Ready is true if all their places are on nodes that are ready.
+	Ready bool
+}
+
+// outOfDate is the tier of a node that its class no longer offers.
+const outOfDate = math.MaxInt
+
+// tierOf goes by what a node is, not by its priority's name, so that renaming one moves nothing.
+func (p *planner) tierOf(order *ccv1.NodeRequestSpec) int {
+	key := [4]string{string(order.Class), string(order.Pool), order.Mode.String(), string(order.Tenant)}
+	if tier, ok := p.tiers[key]; ok {
+		return tier
+	}
+	p.tiers[key] = outOfDate
+	for _, rung := range p.ladders[key[0]] {
+		if slices.ContainsFunc(rung.Offerings, func(o Offering) bool {
+			return o.Pool.Name == key[1] && o.Priority.String() == key[2] && o.Tenanted() == (order.Tenant != "")
+		}) {
+			p.tiers[key] = rung.Tier
+			break
+		}
+	}
+	return p.tiers[key]
+}
+
+// ranks numbers the tiers that each class has ready nodes of, from zero.
+func (p *planner) ranks() map[string]int {
+	ranks := map[string]int{}
+	for _, nodes := range p.byClass {
+		nodes = lo.Filter(nodes, func(n *node, _ int) bool { return n.serves() })
+		tiers := slices.Sorted(maps.Keys(lo.GroupBy(nodes, func(n *node) int { return n.tier })))
+		for _, n := range nodes {
+			ranks[n.request.Name] = slices.Index(tiers, n.tier)
+		}
+	}
+	return ranks
+}
+
+func migration(request *ccv1.NodeRequest) metav1.Condition {
+	return lo.FromPtr(meta.FindStatusCondition(request.Status.Conditions, ccv1.ConditionMigrating))
+}
+
+// movable returns the nodes of classes with active migration that are not of the best tier, the worst and oldest first.
+func (p *planner) movable() []*node {
+	nodes := lo.Filter(p.nodes, func(n *node, _ int) bool {
+		class := lo.FromPtr(p.Classes[n.class()])
+		return n.serves() && n.tier > 0 && n.healthy && !n.interrupted && lo.FromPtr(class.Spec.ActiveMigration).Enabled
+	})
+	slices.SortFunc(nodes, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(b.tier, a.tier), compareRequests(a.request, b.request))
+	})
+	return nodes
+}
+
+// continueMoves finds places for the moves that have begun, and buys what they lack.
+func (p *planner) continueMoves() {
+	moving := lo.Filter(p.movable(), func(n *node, _ int) bool { return n.request.Has(ccv1.ConditionMigrating) })
+	// A move that is evicting must keep its places, and after that an earlier one.
+	slices.SortStableFunc(moving, func(a, b *node) int {
+		x, y := migration(a.request), migration(b.request)
+		stage := func(c metav1.Condition) int { return lo.Ternary(c.Reason == string(ccv1.ReasonEvicting), 0, 1) }
+		return cmp.Or(cmp.Compare(stage(x), stage(y)), x.LastTransitionTime.Compare(y.LastTransitionTime.Time))
+	})
+	for _, n := range moving {
+		move := p.tryMove(n)
+		if move.Refusal == nil {
+			move = p.move(n)
+		}
+		p.plan.Moves = append(p.plan.Moves, move)
+	}
+}
+
+// considerMoves tries each other node by itself, and buys nothing. One that is idle just goes.
+func (p *planner) considerMoves() {
+	idle := lo.Keyify(p.plan.Idle)
+	for _, n := range p.movable() {
+		if !n.request.Has(ccv1.ConditionMigrating) && !lo.HasKey(idle, n.request) {
+			p.plan.Candidates = append(p.plan.Candidates, p.tryMove(n))
+		}
+	}
+}
+
+func (p *planner) tryMove(n *node) (move Move) {
+	p.trial(func() { move = p.move(n) })
+	return move
+}
+
+func (p *planner) move(n *node) Move {
+	move := Move{Request: n.request, Refusal: p.anchor(n), Empty: n.workloads == 0}
+	if move.Refusal != nil {
+		return move
+	}
+	n.leaving = true
+	p.onUndo(func() { n.leaving = false })
+	displaced := p.lift(n)
+	move.Pods = lo.Filter(displaced, func(pod *corev1.Pod, _ int) bool { return pod.DeletionTimestamp == nil })
+	placed, stuck := p.placeDisplaced(displaced, n)
+	if stuck != nil {
+		move.Refusal = p.explainStuck(stuck)
+		return move
+	}
+	move.Ready = lo.EveryBy(placed, func(placement Placement) bool { return placement.Stage == StageExisting })
+	if len(displaced) == 0 {
+		move.Ready, move.Refusal = p.replaceEmpty(n)
+	}
+	return move
+}
+
+// anchor returns what keeps a node's pods where they are, whatever could be had.
+func (p *planner) anchor(n *node) *Refusal {
+	class, pool := p.Classes[n.class()], lo.FromPtr(p.Pools[string(n.order.Pool)])
+	rung, _ := lo.Find(p.ladders[class.Name], func(r Rung) bool { return r.Priority.Name == n.priority() })
+	least := int(lo.FromPtr(rung.Priority).MinNodes)
+	switch {
+	case class.Spec.Paused || pool.Spec.Paused:
+		return refusef(ccv1.ReasonPaused, "its class or pool is paused")
+	case n.object.Annotations[ccv1.AnnotationScaleDownDisabled] == "true":
+		return refusef(ccv1.ReasonNotEvictable, "the node has the annotation %s", ccv1.AnnotationScaleDownDisabled)
+	// A typing mistake in a class must not send its pods to a worse priority.
+	case n.tier == outOfDate && rung.Problem != nil:
+		return refusef(rung.Problem.Reason, "its priority %s is unusable: %s", rung.Priority.Name, rung.Problem.Message)
+	case n.tier != outOfDate && least > 0 && least >= lo.CountBy(p.byClass[class.Name], func(other *node) bool { return other.stays() && other.priority() == n.priority() }):
+		return refusef(ccv1.ReasonMinNodes, "priority %s has minNodes: %d", rung.Priority.Name, least)
+	}
+	for _, pod := range n.pods {
+		if Holds(pod, n.object, p.options.Now) && pod.DeletionTimestamp == nil {
+			if why := unevictable(pod); why != "" {
+				return refusef(ccv1.ReasonNotEvictable, "pod %s/%s %s", pod.Namespace, pod.Name, why)
+			}
+		}
+	}
+	return nil
+}
+
+// Replicated reports whether a pod is one of a ReplicaSet's or a StatefulSet's, which lose nothing by moving.
+func Replicated(pod *corev1.Pod) bool {
+	owner := lo.FromPtr(metav1.GetControllerOfNoCopy(pod))
+	return owner.APIVersion == "apps/v1" && (owner.Kind == "ReplicaSet" || owner.Kind == "StatefulSet")
+}
+
+func unevictable(pod *corev1.Pod) string {
+	switch safe, said := pod.Annotations[ccv1.AnnotationSafeToEvict]; {
+	case said && safe != "true":
+		return "has the annotation " + ccv1.AnnotationSafeToEvict + "=" + safe
+	case slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.ResourceClaimName != nil }):
+		return "names a ResourceClaim, which ties its successor to this node too"
+	case !said && !Replicated(pod):
+		return "is not a Deployment's, ReplicaSet's or StatefulSet's; to move it, give it the annotation " + ccv1.AnnotationSafeToEvict + "=true"
+	}
+	return ""
+}
+
+func (p *planner) betterRungs(n *node) []Rung {
+	return lo.Filter(p.ladders[n.class()], func(r Rung, _ int) bool { return r.Tier < n.tier })
+}
+
+// replaceEmpty moves a node that only its class's minNodes may be keeping.
+func (p *planner) replaceEmpty(n *node) (ready bool, refusal *Refusal) {
+	least, nodes := int(p.Classes[n.class()].Spec.MinNodes), p.byClass[n.class()]
+	if lo.CountBy(nodes, (*node).stays) < least && p.orderEmpty(p.betterRungs(n), 1) == 0 {
+		return false, refusef(ccv1.ReasonMinNodes, "the class's minNodes needs it, and no better priority can be had")
+	}
+	return lo.CountBy(nodes, func(other *node) bool { return other.stays() && other.stage == StageExisting }) >= least, nil
+}
+
+// explainStuck gives the refusal of the better offering that came closest.
+func (p *planner) explainStuck(s *shape) *Refusal {
+	refusals := lo.Compact([]*Refusal{s.blocked})
+	for _, rung := range lo.Ternary(s.blocked == nil, p.betterRungs(s.from), nil) {
+		if rung.Problem != nil {
+			refusals = append(refusals, refusef(rung.Problem.Reason, "priority %s: %s", rung.Priority.Name, rung.Problem.Message))
+		}
+		for _, offering := range rung.Offerings {
+			if refusal := p.explainOffer(s, p.offer(rung, offering, s.pod.Namespace)); refusal != nil {
+				refusals = append(refusals, refusef(refusal.Reason, "priority %s on pool %s: %s", rung.Priority.Name, offering.Pool.Name, refusal.Message))
+			}
+		}
+	}
+	closest := cmp.Or(lo.MaxBy(refusals, func(a, b *Refusal) bool { return closer(a.Reason, b.Reason) }), refusef(ccv1.ReasonNoClass, "it does not name the node's class"))
+	return refusef(closest.Reason, "pod %s/%s has no better place: %s", s.pod.Namespace, s.waiting[0].Name, closest.Message)
+}
