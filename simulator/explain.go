@@ -26,27 +26,46 @@ func (p *planner) explain(s *shape) (*Refusal, []Attempt) {
 		return refusef(ccv1.ReasonNoClass, "no existing node has room, and the pod names no class; add the nodeSelector %s", ccv1.LabelClass), nil
 	}
 
-	var attempts []Attempt
-	for i, class := range s.classes {
-		if classRefusals[i] != nil {
-			continue
+	attempts := lo.Map(p.climb(s), func(step Step, _ int) Attempt {
+		if step.Reason == ccv1.ReasonAvailable {
+			// The node has come to suit the pod through pods that were placed after it.
+			step.Refusal = *refusef(ccv1.ReasonNodeStarting, "it can be planned once the other waiting pods have their nodes")
 		}
-		for _, rung := range p.ladders[class] {
-			if rung.Problem != nil {
-				attempts = append(attempts, Attempt{Class: class, Priority: rung.Priority.Name, Refusal: *rung.Problem})
-			}
-			for _, offering := range rung.Offerings {
-				refusal := p.explainOffer(s, p.offer(rung, offering, s.pod.Namespace))
-				attempts = append(attempts, Attempt{Class: class, Priority: rung.Priority.Name, Pool: offering.Pool.Name, Refusal: *refusal})
-			}
-		}
-	}
+		return step.Attempt
+	})
 	if len(attempts) == 0 {
 		return refusef(ccv1.ReasonNoMatchingPool, "class %s has no priorities", s.classes[0]), nil
 	}
 	closest := lo.MaxBy(attempts, func(a, b Attempt) bool { return closer(a.Reason, b.Reason) })
 	where := "priority " + closest.Priority + lo.Ternary(closest.Pool == "", "", " on pool "+closest.Pool)
 	return refusef(closest.Reason, "%s: %s", where, closest.Message), attempts
+}
+
+// climb tries a shape on each offering of the classes that it may use, best first.
+func (p *planner) climb(s *shape) []Step {
+	var steps []Step
+	for _, class := range s.classes {
+		if p.checkClassFor(class, s.pod.Namespace) != nil {
+			continue
+		}
+		for _, rung := range p.ladders[class] {
+			steps = append(steps, p.tryRung(s, class, rung)...)
+		}
+	}
+	return steps
+}
+
+func (p *planner) tryRung(s *shape, class string, rung Rung) []Step {
+	var steps []Step
+	if rung.Problem != nil {
+		steps = append(steps, Step{Attempt: Attempt{Class: class, Priority: rung.Priority.Name, Refusal: *rung.Problem}})
+	}
+	for _, offering := range rung.Offerings {
+		o := p.offer(rung, offering, s.pod.Namespace)
+		refusal := lo.FromPtrOr(p.explainOffer(s, o), Refusal{Reason: ccv1.ReasonAvailable, Message: "a node could be bought"})
+		steps = append(steps, Step{Attempt: Attempt{Class: class, Priority: rung.Priority.Name, Pool: offering.Pool.Name, Refusal: refusal}, offer: o})
+	}
+	return steps
 }
 
 func (p *planner) checkClassFor(name, namespace string) *Refusal {
@@ -84,6 +103,7 @@ func (p *planner) explainPinned(s *shape) *Refusal {
 	return nil
 }
 
+// explainOffer returns nil if a node could be bought for the shape.
 func (p *planner) explainOffer(s *shape, o *offer) *Refusal {
 	if _, why := p.suits(s, o); why != nil {
 		return why()
@@ -94,9 +114,5 @@ func (p *planner) explainOffer(s *shape, o *offer) *Refusal {
 			refusal = why()
 		}
 	})
-	if refusal = lo.CoalesceOrEmpty(refusal, p.barred(o)); refusal != nil {
-		return refusal
-	}
-	// The node has come to suit the pod through pods that were placed after it.
-	return refusef(ccv1.ReasonNodeStarting, "it can be planned once the other waiting pods have their nodes")
+	return lo.CoalesceOrEmpty(refusal, p.barred(o))
 }

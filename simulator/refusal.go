@@ -31,6 +31,7 @@ var closeness = []ccv1.Reason{
 	ccv1.ReasonUnknownAccelerator,
 	ccv1.ReasonMachineUnknown,
 	ccv1.ReasonInvalidMode,
+	ccv1.ReasonFeatureGateOff,
 	ccv1.ReasonNamespaceConflict,
 	ccv1.ReasonSelectorConflict,
 	ccv1.ReasonTaintNotTolerated,

@@ -17,6 +17,10 @@ import (
 
 // describeShortage explains a request of which no alternative can be served.
 func (c *census) describeShortage(options []option) (ccv1.Reason, string) {
+	// Counts mean nothing while devices or their counters are missing.
+	if incomplete := c.inventory.incomplete(); incomplete != "" {
+		return ccv1.ReasonNotEnoughDevices, incomplete
+	}
 	reason := ccv1.ReasonNoMatchingDevice
 	var messages []string
 	for _, o := range options {
@@ -38,8 +42,7 @@ func (c *census) describeOption(o option) (matched bool, message string) {
 	case len(all) == 0:
 		return false, "needs a device; the node has none"
 	case len(selected) == 0:
-		wanted := lo.Map(o.selectors, func(s resourcev1.DeviceSelector, _ int) string { return lo.FromPtr(s.CEL).Expression })
-		return false, fmt.Sprintf("needs %s; the node has %s", strings.Join(append([]string{"class " + o.class}, wanted...), " and "), summarize(all))
+		return false, c.describeExclusion(o.want, all)
 	case len(large) == 0:
 		return false, fmt.Sprintf("needs %s; the node has %s", describeCapacity(o.capacity), summarize(selected))
 	case len(large) < o.count:
@@ -51,11 +54,14 @@ func (c *census) describeOption(o option) (matched bool, message string) {
 	if len(o.capacity) > 0 {
 		wanted += " with " + describeCapacity(o.capacity)
 	}
-	return true, fmt.Sprintf("needs %s; of %s, %d can be had", wanted, summarize(large), len(o.candidates))
+	return true, fmt.Sprintf("needs %s; of %s, %d can be had%s", wanted, summarize(large), len(o.candidates), c.losses(o.want).describe())
 }
 
 // describeConflict explains requests that could each be served, but not together.
 func (c *census) describeConflict(claims []Claim) string {
+	if incomplete := c.inventory.incomplete(); incomplete != "" {
+		return incomplete
+	}
 	needed, free := 0, map[*device]bool{}
 	for _, claim := range claims {
 		for _, wants := range claim.requests {
