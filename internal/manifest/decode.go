@@ -89,7 +89,7 @@ func (l *loader) decode(d document, defaults metav1.TypeMeta) {
 		return
 	}
 	origin := d.place + ": " + h.describe()
-	if h.Kind == "List" || lo.HasKey(relevant, strings.TrimSuffix(h.Kind, "List")) && isList(h.Kind) {
+	if h.Kind == "List" || isList(h.Kind) && isRead(h.APIVersion, strings.TrimSuffix(h.Kind, "List")) {
 		l.fail(origin, badFields(d.json, reflect.TypeFor[metav1.List](), "")...)
 		for i, raw := range h.Items {
 			kind := strings.TrimSuffix(h.Kind, "List")
@@ -106,6 +106,8 @@ func (l *loader) decode(d document, defaults metav1.TypeMeta) {
 		if l.fail(origin, problems...); len(problems) == 0 {
 			l.items = append(l.items, item{object, origin})
 		}
+	case slices.Contains(evidence, gvk):
+		l.addEvidence(origin, gvk, d.json)
 	case relevant[h.Kind] == ccv1.GroupVersion:
 		l.warn(origin, fmt.Sprintf("passed over: it is of %s, not of %s", h.APIVersion, ccv1.GroupVersion))
 	case h.Kind != "CustomResourceDefinition" && bytes.Contains(d.json, []byte(`"containers":`)):
@@ -114,6 +116,10 @@ func (l *loader) decode(d document, defaults metav1.TypeMeta) {
 }
 
 func isList(kind string) bool { return strings.HasSuffix(kind, "List") }
+
+func isRead(apiVersion, kind string) bool {
+	return lo.HasKey(relevant, kind) || slices.Contains(evidence, schema.FromAPIVersionAndKind(apiVersion, kind))
+}
 
 // classify tells a kind that does not concern us from a misspelling of one that does.
 func classify(t metav1.TypeMeta, data []byte) (gvk schema.GroupVersionKind, wanted bool, err error) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/computeclass/computeclass/admission"
 	"github.com/computeclass/computeclass/dra"
@@ -33,10 +34,24 @@ type Source struct {
 	Stdin io.Reader
 	// Namespace is given to objects that name none.
 	Namespace string
+	// AsFound adds no pods to workloads that were dumped from a cluster: that some are
+	// missing is then a fact about the cluster.
+	AsFound bool
+}
+
+// Files is what was read.
+type Files struct {
+	Snapshot *simulator.Snapshot
+	// Objects are the written ones, also of kinds that the planner does not read.
+	Objects []client.Object
+	// Warnings are about what was passed over.
+	Warnings []string
 }
 
 type loader struct {
+	asFound  bool
 	items    []item
+	evidence []client.Object
 	seen     map[identity]item
 	snapshot *simulator.Snapshot
 	problems []error
@@ -45,10 +60,16 @@ type loader struct {
 
 type identity struct{ kind, namespace, name string }
 
-// Load returns the snapshot, and warnings about what it passed over. Its error has
-// a line for each problem, with the file, the object and the field.
+// Load is Read for those who need only the snapshot and the warnings.
 func Load(source Source) (*simulator.Snapshot, []string, error) {
-	l := &loader{seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
+	files, err := Read(source)
+	return files.Snapshot, files.Warnings, err
+}
+
+// Read returns what it could read, even with an error. That has a line for each
+// problem, with the file, the object and the field.
+func Read(source Source) (*Files, error) {
+	l := &loader{asFound: source.AsFound, seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
 	for _, path := range source.Paths {
 		l.read(path, source.Stdin)
 	}
@@ -57,13 +78,17 @@ func Load(source Source) (*simulator.Snapshot, []string, error) {
 	}
 	l.snapshot.Add(dra.DeviceClass())
 	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index, source.Namespace) })
+	for _, object := range l.evidence {
+		object.SetNamespace(lo.CoalesceOrEmpty(object.GetNamespace(), source.Namespace, metav1.NamespaceDefault))
+	}
 	if len(l.problems) == 0 {
 		l.makePods()
 	}
 	if extra := len(l.problems) - maxProblems; extra > 0 {
 		l.problems = append(l.problems[:maxProblems], fmt.Errorf("and %d more", extra))
 	}
-	return l.snapshot, l.warnings, errors.Join(l.problems...)
+	objects := append(lo.Map(l.items, func(i item, _ int) client.Object { return i.Object }), l.evidence...)
+	return &Files{Snapshot: l.snapshot, Objects: objects, Warnings: l.warnings}, errors.Join(l.problems...)
 }
 
 func (l *loader) read(path string, stdin io.Reader) {

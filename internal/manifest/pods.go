@@ -16,6 +16,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/workload"
 )
 
 // maxPods is several times what Kubernetes supports in a cluster.
@@ -58,7 +59,7 @@ func (l *loader) makePods() {
 			m.applyDefaults(pod)
 			o.Spec.Template.Spec.Overhead = pod.Spec.Overhead
 		default:
-			if w, ok := workloadOf(o); ok && !m.managed(o) {
+			if w, ok := workload.Of(o); ok && !m.managed(o) && (!m.asFound || !stored(o)) {
 				m.expand(i.origin, w)
 			}
 		}
@@ -72,17 +73,17 @@ func (m *podMaker) managed(object client.Object) bool {
 }
 
 // expand adds the pods that a workload lacks.
-func (m *podMaker) expand(origin string, w workload) {
-	missing := int(w.replicas) - lo.CountBy(m.written[w.GetNamespace()], w.owns)
+func (m *podMaker) expand(origin string, w workload.Workload) {
+	missing := int(w.Replicas) - lo.CountBy(m.written[w.GetNamespace()], w.Owns)
 	if missing <= 0 {
 		return
 	}
 	if len(m.snapshot.Pods)+missing > maxPods {
-		m.fail(origin, fmt.Errorf("%s: %d would make more than %d pods in all", w.path.Child(w.countField), w.replicas, maxPods))
+		m.fail(origin, fmt.Errorf("%s: %d would make more than %d pods in all", w.SpecPath.Child(w.CountField), w.Replicas, maxPods))
 		return
 	}
-	model := &corev1.Pod{ObjectMeta: *w.template.ObjectMeta.DeepCopy(), Spec: *w.template.Spec.DeepCopy()}
-	model.Namespace = w.GetNamespace()
+	model := &corev1.Pod{ObjectMeta: *w.Template.ObjectMeta.DeepCopy(), Spec: *w.Template.Spec.DeepCopy()}
+	model.Namespace, model.OwnerReferences = w.GetNamespace(), []metav1.OwnerReference{{Kind: w.Kind, Name: w.GetName(), Controller: new(true)}}
 	m.admit(origin, model)
 	set, _ := w.Object.(*appsv1.StatefulSet)
 	for ordinal := int(lo.FromPtr(lo.FromPtr(set).Spec.Ordinals).Start); missing > 0; ordinal++ {

@@ -20,6 +20,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/workload"
 )
 
 // The API server's validation of built-in kinds is in a module that cannot be
@@ -60,8 +61,8 @@ func validate(object client.Object) field.ErrorList {
 	case *corev1.Pod:
 		problems = append(problems, validatePod(&o.Spec, specPath)...)
 	}
-	if w, ok := workloadOf(object); ok {
-		problems = append(problems, w.validate()...)
+	if w, ok := workload.Of(object); ok {
+		problems = append(problems, validateWorkload(w)...)
 	}
 	return problems
 }
