@@ -1,0 +1,92 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, labels, nil)
+}
+
+var (
+	pendingPods  = describe("pending_pods", "Pods with a class that the scheduler has failed to place, by the planner's reason.", "class", "reason")
+	nodes        = describe("nodes", "Nodes, from their order to their release.", "class", "priority", "pool", "state")
+	cards        = describe("cards", "Cards of ready nodes. A card is busy if any part of it is allocated.", "class", "priority", "pool", "state")
+	devicesInUse = describe("devices_in_use", "Cards, MIG instances and shares that are allocated.", "class", "priority", "pool")
+	hourlyCost   = describe("hourly_cost", "The summed hourlyPrice of the nodes that have a machine.", "class", "priority", "pool")
+	poolOpen     = describe("pool_open", "Whether a pool takes orders, limits apart.", "pool")
+	lastPlan     = describe("last_plan_timestamp_seconds", "When the plan behind the gauges was made.")
+)
+
+// series is a gauge with the values of its labels, of which there are at most four.
+type series struct {
+	desc   *prometheus.Desc
+	labels [4]string
+	count  int
+}
+
+type tally map[series]float64
+
+func (t tally) add(desc *prometheus.Desc, value float64, labels ...string) {
+	s := series{desc: desc, count: len(labels)}
+	copy(s.labels[:], labels)
+	t[s] += value
+}
+
+// Planned replaces the gauges. It keeps nothing of its arguments.
+func (m *Metrics) Planned(snapshot *simulator.Snapshot, plan *simulator.Plan, now time.Time) {
+	t := tally{}
+	t.add(lastPlan, float64(now.Unix()))
+	t.addPods(snapshot, plan)
+	t.addNodes(snapshot)
+	for name, pool := range snapshot.Pools {
+		t.add(poolOpen, lo.Ternary(simulator.PoolClosed(pool, now) == nil, 1.0, 0), name)
+	}
+	m.startAtZero(snapshot)
+	m.gauges.Store(new(lo.MapToSlice(t, func(s series, value float64) prometheus.Metric {
+		return prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, value, s.labels[:s.count]...)
+	})))
+}
+
+func (t tally) addPods(snapshot *simulator.Snapshot, plan *simulator.Plan) {
+	add := func(pod *corev1.Pod, reason ccv1.Reason) {
+		// Any user can make up a class's name, and must not make series with it.
+		class, _ := lo.Find(admission.Classes(pod), func(name string) bool { return lo.HasKey(snapshot.Classes, name) })
+		t.add(pendingPods, 1, class, string(reason))
+	}
+	for _, placed := range plan.Placed {
+		add(placed.Pod, placed.Stage.Reason())
+	}
+	for _, unplaced := range plan.Unplaced {
+		add(unplaced.Pod, unplaced.Reason)
+	}
+}
+
+func (t tally) addNodes(snapshot *simulator.Snapshot) {
+	holdings := snapshot.Holdings()
+	for _, request := range snapshot.Requests {
+		class, priority, pool := string(request.Spec.Class), string(request.Spec.Priority), string(request.Spec.Pool)
+		state := lo.If(request.Ending(), "releasing").ElseIf(request.Starting(), "starting").Else("ready")
+		t.add(nodes, 1, class, priority, pool, state)
+		if micros, priced := request.Spec.HourlyPrice.Micros(); priced && request.Has(ccv1.ConditionLaunched) {
+			t.add(hourlyCost, float64(micros)/1e6, class, priority, pool)
+		}
+		accelerator, devices := request.Spec.Machine.Accelerator, holdings[request.Status.NodeName]
+		if accelerator == nil {
+			continue
+		}
+		t.add(devicesInUse, float64(lo.CountBy(devices, func(h simulator.Holding) bool { return h.Card() != "" && len(h.Claims) > 0 })), class, priority, pool)
+		if busy := simulator.BusyCards(devices); state == "ready" {
+			t.add(cards, float64(busy), class, priority, pool, "busy")
+			t.add(cards, float64(max(int(accelerator.Count)-busy, 0)), class, priority, pool, "idle")
+		}
+	}
+}

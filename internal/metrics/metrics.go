@@ -1,0 +1,110 @@
+// Package metrics holds the controller's Prometheus metrics. The gauges describe the
+// snapshot of the latest plan, so a scrape costs no planning, and only the leader has them.
+package metrics
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+const prefix = "computeclass_"
+
+// Metrics is a prometheus.Collector. It is safe for concurrent use.
+type Metrics struct {
+	startup                         *prometheus.HistogramVec
+	refusals, fallbacks, migrations *prometheus.CounterVec
+	// gauges are replaced as a whole, so that no scrape sees half of a plan, or a class that is gone.
+	gauges atomic.Pointer[[]prometheus.Metric]
+}
+
+// New returns metrics that are not registered yet.
+func New() *Metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+	}
+	return &Metrics{
+		startup: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: prefix + "node_startup_seconds", Help: "Time from a node's order until it reached a stage.",
+			Buckets: []float64{1, 5, 15, 30, 60, 90, 120, 180, 240, 300, 450, 600, 900, 1800},
+		}, []string{"pool", "stage"}),
+		refusals:   counter("refusals_total", "Requests that failed before their node was ready.", "pool", "reason"),
+		fallbacks:  counter("fallbacks_total", "Nodes that became ready on a priority below their class's best.", "class", "priority"),
+		migrations: counter("migrations_total", "Nodes whose pods were moved to a better priority, by the one that they left.", "class", "priority"),
+	}
+}
+
+func (m *Metrics) counted() []prometheus.Collector {
+	return []prometheus.Collector{m.startup, m.refusals, m.fallbacks, m.migrations}
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, collector := range m.counted() {
+		collector.Describe(out)
+	}
+	for _, desc := range []*prometheus.Desc{pendingPods, nodes, cards, devicesInUse, hourlyCost, poolOpen, lastPlan} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	for _, collector := range m.counted() {
+		collector.Collect(out)
+	}
+	for _, gauge := range lo.FromPtr(m.gauges.Load()) {
+		out <- gauge
+	}
+}
+
+// Advanced counts what has changed in a request's status. Call it once that is saved, so
+// that a write which lost a race is not counted twice. The class may be nil.
+func (m *Metrics) Advanced(class *ccv1.ComputeClass, before, after *ccv1.NodeRequest, now time.Time) {
+	order := &after.Spec
+	for _, stage := range []string{ccv1.ConditionAdmitted, ccv1.ConditionLaunched, ccv1.ConditionRegistered, ccv1.ConditionReady} {
+		if after.Has(stage) && !before.Has(stage) {
+			m.startup.WithLabelValues(string(order.Pool), stage).Observe(now.Sub(after.CreationTimestamp.Time).Seconds())
+		}
+	}
+	switch ready := lo.FromPtr(meta.FindStatusCondition(after.Status.Conditions, ccv1.ConditionReady)); {
+	case !before.Starting():
+	case ready.Status == metav1.ConditionFalse:
+		m.refusals.WithLabelValues(string(order.Pool), ready.Reason).Inc()
+	case ready.Status == metav1.ConditionTrue && class != nil && slices.Contains(fallbacksOf(class), string(order.Priority)):
+		m.fallbacks.WithLabelValues(class.Name, string(order.Priority)).Inc()
+	}
+}
+
+// Migrated counts a node whose pods have been moved to a better priority.
+func (m *Metrics) Migrated(from *ccv1.NodeRequest) {
+	m.migrations.WithLabelValues(string(from.Spec.Class), string(from.Spec.Priority)).Inc()
+}
+
+// fallbacksOf returns the priorities below a class's best tier.
+func fallbacksOf(class *ccv1.ComputeClass) []string {
+	return lo.FilterMap(simulator.Ladder(class, nil), func(rung simulator.Rung, _ int) (string, bool) { return rung.Priority.Name, rung.Tier > 0 })
+}
+
+// startAtZero makes the counters that could come, since increase() misses a series' first step.
+func (m *Metrics) startAtZero(snapshot *simulator.Snapshot) {
+	for name, class := range snapshot.Classes {
+		for _, priority := range fallbacksOf(class) {
+			m.fallbacks.WithLabelValues(name, priority)
+			m.migrations.WithLabelValues(name, priority)
+		}
+	}
+	for name := range snapshot.Pools {
+		for _, reason := range []ccv1.Reason{ccv1.ReasonStockout, ccv1.ReasonQuotaExceeded, ccv1.ReasonConfigurationError, ccv1.ReasonTimedOut, ccv1.ReasonNodeMismatch} {
+			m.refusals.WithLabelValues(name, string(reason))
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package metrics
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
+	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+var now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// busy has a ready node of the second priority with one of its two cards held, a starting one, and three waiting pods.
+func busy(t *testing.T) *simulator.Snapshot {
+	t.Helper()
+	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(Join(
+		Pool("spot", "nvidia-l4:2", "paused: true"), Pool("p", "nvidia-l4:2", "hourlyPrice: '1.25'"),
+		Class("priorities: [{name: best, pools: [spot]}, {name: next, pools: [p]}]"),
+		Pods("big", 2, Needs("cpu: 99")), Pods("typo", 1, "nodeSelector: {computeclass.dev/class: nonsense}"),
+	))})
+	require.NoError(t, err)
+	provision.Hold(snapshot, "default/holder", provision.Deliver(snapshot, provision.Order(snapshot, "next")).Name, "gpu-1")
+	provision.Order(snapshot, "next")
+	return snapshot
+}
+
+func planned(t *testing.T, m *Metrics, snapshot *simulator.Snapshot) {
+	t.Helper()
+	plan, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: now})
+	require.NoError(t, err)
+	m.Planned(snapshot, plan, now)
+}
+
+func gather(t *testing.T, m *Metrics) []*dto.MetricFamily {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	require.NoError(t, registry.Register(m))
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	return families
+}
+
+// values gives each series that is not zero, with its labels in the order of their names.
+func values(t *testing.T, m *Metrics) map[string]float64 {
+	t.Helper()
+	all := map[string]float64{}
+	for _, family := range gather(t, m) {
+		for _, s := range family.GetMetric() {
+			labels := lo.Map(s.GetLabel(), func(l *dto.LabelPair, _ int) string { return l.GetValue() })
+			all[strings.TrimPrefix(family.GetName(), prefix)+"{"+strings.Join(labels, ",")+"}"] = s.GetGauge().GetValue() + s.GetCounter().GetValue() + s.GetHistogram().GetSampleSum()
+		}
+	}
+	return lo.OmitByValues(all, []float64{0})
+}
+
+func TestGaugesDescribeTheLatestPlan(t *testing.T) {
+	m := New()
+	assert.Empty(t, gather(t, m), "a replica that is not the leader")
+	planned(t, m, busy(t))
+	assert.Equal(t, map[string]float64{
+		"pending_pods{gpu,InsufficientResources}": 2, "pending_pods{,ClassNotFound}": 1,
+		"nodes{gpu,p,next,ready}": 1, "nodes{gpu,p,next,starting}": 1, "hourly_cost{gpu,p,next}": 1.25,
+		"cards{gpu,p,next,busy}": 1, "cards{gpu,p,next,idle}": 1, "devices_in_use{gpu,p,next}": 1,
+		"pool_open{p}": 1, "last_plan_timestamp_seconds{}": float64(now.Unix()),
+	}, values(t, m))
+
+	planned(t, m, &simulator.Snapshot{})
+	assert.Equal(t, []string{"last_plan_timestamp_seconds{}"}, lo.Keys(values(t, m)))
+}
+
+func TestEachStepOfARequestIsCountedOnce(t *testing.T) {
+	m, snapshot := New(), busy(t)
+	class, ready := snapshot.Classes["gpu"], snapshot.Requests["p-1"]
+	ready.CreationTimestamp = metav1.NewTime(now)
+	launched := ready.DeepCopy()
+	launched.Status.Conditions = launched.Status.Conditions[:2]
+	failed := launched.DeepCopy()
+	failed.Status.Conditions = append(failed.Status.Conditions, metav1.Condition{Type: ccv1.ConditionReady, Status: metav1.ConditionFalse, Reason: "TimedOut"})
+	best := ready.DeepCopy()
+	best.Spec.Priority = "best"
+
+	m.Advanced(class, launched, ready, now.Add(time.Minute))
+	m.Advanced(class, ready, ready, now.Add(time.Hour))
+	m.Advanced(class, launched, best, now)
+	m.Advanced(class, launched, failed, now)
+	m.Advanced(class, ready, failed, now) // A node that has served was not refused.
+	m.Migrated(ready)
+	assert.Equal(t, map[string]float64{
+		"node_startup_seconds{p,Registered}": 60, "node_startup_seconds{p,Ready}": 60,
+		"refusals_total{p,TimedOut}": 1, "fallbacks_total{gpu,next}": 1, "migrations_total{gpu,next}": 1,
+	}, values(t, m))
+}
+
+func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
+	m, snapshot := New(), busy(t)
+	planned(t, m, snapshot)
+	m.Advanced(nil, snapshot.Requests["p-2"], snapshot.Requests["p-1"], now)
+	labelsOf := lo.SliceToMap(gather(t, m), func(f *dto.MetricFamily) (string, []string) {
+		return f.GetName(), lo.Map(f.GetMetric()[0].GetLabel(), func(l *dto.LabelPair, _ int) string { return l.GetName() })
+	})
+	metric, label := regexp.MustCompile(prefix+`\w+`), regexp.MustCompile(`[{,](\w+)(?:=|!~)|by \((\w+)(?:, (\w+))?\)`)
+	for path, complete := range map[string]bool{"deploy/monitoring/alerts.yaml": false, "deploy/monitoring/dashboard.json": false, "docs/metrics.md": true} {
+		text, err := os.ReadFile("../../" + path)
+		require.NoError(t, err)
+		var named []string
+		for line := range strings.Lines(string(text)) {
+			for _, name := range metric.FindAllString(line, -1) {
+				name = strings.TrimSuffix(name, "_bucket")
+				named = append(named, name)
+				for _, used := range label.FindAllStringSubmatch(line, -1) {
+					assert.Subset(t, labelsOf[name], lo.Without(used[1:], "", "le", "__name__"), line)
+				}
+			}
+		}
+		require.NotEmpty(t, named, path)
+		assert.Subset(t, lo.Keys(labelsOf), named, path)
+		if complete {
+			assert.Subset(t, named, lo.Keys(labelsOf), path)
+		}
+	}
+}
