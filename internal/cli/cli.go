@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/terminal"
 )
 
 // Exit codes.
@@ -40,7 +41,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		SilenceErrors: true,
 	}
 	w.cluster.AddFlags(root.PersistentFlags())
-	root.AddCommand(newPlanCommand(w), newTemplateCommand(w)) //nolint:contextcheck // cobra hands them the context.
+	root.AddCommand(newPlanCommand(w), newWhyCommand(w), newStatusCommand(w), newSnapshotCommand(w), newTemplateCommand(w)) //nolint:contextcheck // cobra hands them the context.
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -53,7 +54,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return exitIncomplete
 	default:
 		for i, line := range strings.Split(strings.TrimSpace(err.Error()), "\n") {
-			fmt.Fprintln(streams.ErrOut, lo.Ternary(i == 0, "error:", "      "), plain(line))
+			fmt.Fprintln(streams.ErrOut, lo.Ternary(i == 0, "error:", "      "), terminal.Plain(line))
 		}
 		return exitBadInput
 	}

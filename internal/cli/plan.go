@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +35,7 @@ Exits 0 if every pod is placed, 1 if some are not, and 2 on bad input.`,
 			if err := checkFormat(format, "table", "json"); err != nil {
 				return err
 			}
-			snapshot, err := w.load(cmd.Context())
+			snapshot, now, err := w.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -50,7 +48,7 @@ Exits 0 if every pod is placed, 1 if some are not, and 2 on bad input.`,
 				})
 			}
 			w.warnOfProblems(snapshot)
-			plan, err := simulator.NewPlan(cmd.Context(), snapshot, simulator.Options{Now: time.Now(), Unavailable: unavailable})
+			plan, err := simulator.NewPlan(cmd.Context(), snapshot, simulator.Options{Now: now, Unavailable: unavailable})
 			if err != nil {
 				return err
 			}
@@ -76,10 +74,7 @@ func checkPools(names []string, snapshot *simulator.Snapshot) error {
 func printPlan(out io.Writer, r *report, format string) error {
 	var err error
 	if format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(r)
+		err = writeJSON(out, r)
 	} else {
 		_, err = io.WriteString(out, r.text())
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/terminal"
 	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -81,7 +82,7 @@ func (r *report) text() string {
 				strconv.Itoa(g.Count), strconv.Itoa(g.Pods), string(g.HourlyPrice),
 			})
 		}
-		sections = append(sections, table(rows))
+		sections = append(sections, terminal.Table(rows))
 	}
 	// Replicas with one cause are one finding.
 	for _, pods := range lo.PartitionBy(r.Unplaced, func(u unplacedPod) simulator.Refusal { return u.Refusal }) {
@@ -93,15 +94,15 @@ func (r *report) text() string {
 func describeUnplaced(pods []unplacedPod) string {
 	first := pods[0]
 	who := first.Pod + lo.Ternary(len(pods) > 1, fmt.Sprintf(" and %d more", len(pods)-1), "")
-	text := fmt.Sprintf("%s: %s\n", plain(who), first.Reason)
+	text := fmt.Sprintf("%s: %s\n", terminal.Plain(who), first.Reason)
 	if len(first.Priorities) < 2 {
-		return text + "  " + plain(first.Message) + "\n"
+		return text + "  " + terminal.Plain(first.Message) + "\n"
 	}
 	rows := [][]string{{"  PRIORITY", "POOL", "REASON", "MESSAGE"}}
 	for _, a := range first.Priorities {
 		rows = append(rows, []string{"  " + a.Priority, a.Pool, string(a.Reason), a.Message})
 	}
-	return text + table(rows)
+	return text + terminal.Table(rows)
 }
 
 func (r *report) summary() string {

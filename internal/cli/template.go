@@ -16,6 +16,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/terminal"
 	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -37,7 +38,7 @@ Exits 0 if the class has an offering, 1 if it has none, and 2 on bad input.`,
 			if err := checkFormat(format, "yaml", "table"); err != nil {
 				return err
 			}
-			snapshot, err := w.load(cmd.Context())
+			snapshot, _, err := w.load(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -92,7 +93,7 @@ func printTemplates(out io.Writer, predictions []prediction, format string) erro
 			strconv.Itoa(lo.SumBy(p.Slices, func(s *resourcev1.ResourceSlice) int { return len(s.Spec.Devices) })), string(p.order.HourlyPrice),
 		})
 	}
-	for line := range strings.Lines(table(rows)) {
+	for line := range strings.Lines(terminal.Table(rows)) {
 		if _, err := io.WriteString(out, lo.Ternary(format == "yaml", "# ", "")+line); err != nil {
 			return err
 		}

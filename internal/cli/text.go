@@ -1,42 +1,36 @@
 package cli
 
 import (
+	"encoding/json"
+	"io"
+	"os"
 	"strconv"
-	"strings"
-	"text/tabwriter"
-	"unicode"
 
 	"github.com/samber/lo"
+	"golang.org/x/term"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/diagnose"
 )
 
-// plain keeps text from files and clusters from acting on the terminal.
-func plain(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		switch {
-		case unicode.IsSpace(r):
-			out.WriteByte(' ')
-		case unicode.IsPrint(r):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
+// styleOf wraps and colours only for a terminal, so that a pipe gets whole lines. COLUMNS sets the width of either.
+func styleOf(out io.Writer) diagnose.Style {
+	var style diagnose.Style
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		style.Width, _, _ = term.GetSize(int(file.Fd()))
 	}
-	return out.String()
+	if columns, err := strconv.Atoi(os.Getenv("COLUMNS")); err == nil && columns > 0 {
+		style.Width = columns
+	}
+	return style
 }
 
-// table aligns rows, of which the first is the heading.
-func table(rows [][]string) string {
-	var out strings.Builder
-	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
-	for _, row := range rows {
-		cells := lo.Map(row, func(cell string, _ int) string { return lo.CoalesceOrEmpty(plain(cell), "-") })
-		_, _ = w.Write([]byte(strings.Join(cells, "\t") + "\n")) // A Builder takes everything.
-	}
-	_ = w.Flush()
-	return out.String()
+func writeJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }
 
 func describeCards(machine ccv1.Machine) string {

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/client-go/rest"
@@ -17,6 +21,7 @@ import (
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/internal/terminal"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -31,46 +36,70 @@ func (w *world) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&w.files, "filename", "f", nil, "Read this file, this folder and those below it, or - for standard input, instead of a cluster")
 }
 
-func (w *world) load(ctx context.Context) (*simulator.Snapshot, error) {
-	if len(w.files) == 0 {
-		snapshot, err := w.readCluster(ctx)
-		if meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("%w\nthe cluster needs Kubernetes 1.34 or later and the computeclass CRDs", err)
-		} else if err != nil {
-			return nil, fmt.Errorf("%w\nto work without a cluster, name files with -f", err)
-		}
-		return snapshot, nil
+// load returns what the planner needs, and the time at which it was so.
+func (w *world) load(ctx context.Context) (*simulator.Snapshot, time.Time, error) {
+	now := time.Now()
+	if len(w.files) > 0 {
+		files, err := w.readFiles(false) //nolint:contextcheck // Validation is bounded by cost, not time.
+		return files.Snapshot, cmp.Or(files.Dumped(), now), err
 	}
-	snapshot, warnings, err := manifest.Load(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace}) //nolint:contextcheck // Validation is bounded by cost, not time.
-	for _, warning := range warnings {
-		w.warn(warning)
-	}
-	return snapshot, err
-}
-
-func (w *world) readCluster(ctx context.Context) (*simulator.Snapshot, error) {
-	// ToRESTConfig would fall back on localhost:8080, which is nobody's cluster.
-	raw, err := w.cluster.ToRawKubeConfigLoader().RawConfig()
+	c, _, err := w.connect()
 	if err != nil {
-		return nil, err
-	}
-	if _, inCluster := rest.InClusterConfig(); len(raw.Clusters) == 0 && *w.cluster.APIServer == "" && inCluster != nil {
-		return nil, errors.New("no kubeconfig names a cluster")
-	}
-	config, err := w.cluster.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	config.QPS = -1 // A dozen lists need no pacing.
-	c, err := client.New(config, client.Options{Scheme: kube.Scheme()})
-	if err != nil {
-		return nil, err
+		return nil, now, advise(err)
 	}
 	kinds, err := cluster.Kinds(c.RESTMapper())
 	if err != nil {
-		return nil, err
+		return nil, now, advise(err)
 	}
-	return cluster.Snapshot(ctx, c, kinds)
+	snapshot, err := cluster.Snapshot(ctx, c, kinds)
+	return snapshot, now, advise(err)
+}
+
+func (w *world) readFiles(asFound bool) (*manifest.Files, error) {
+	files, err := manifest.Read(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace, AsFound: asFound})
+	for _, warning := range files.Warnings {
+		w.warn(warning)
+	}
+	return files, err
+}
+
+// advise adds what to try to an error from a cluster.
+func advise(err error) error {
+	switch {
+	case err == nil, apierrors.IsForbidden(err):
+		return err
+	case meta.IsNoMatchError(err):
+		return fmt.Errorf("%w\nthe cluster needs Kubernetes 1.34 or later and the computeclass CRDs", err)
+	}
+	return fmt.Errorf("%w\nto work without a cluster, name files with -f", err)
+}
+
+func (w *world) connect() (client.Client, *rest.Config, error) {
+	// ToRESTConfig would fall back on localhost:8080, which is nobody's cluster.
+	raw, err := w.cluster.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, inCluster := rest.InClusterConfig(); len(raw.Clusters) == 0 && *w.cluster.APIServer == "" && inCluster != nil {
+		return nil, nil, errors.New("no kubeconfig names a cluster")
+	}
+	config, err := w.cluster.ToRESTConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	config.QPS = -1 // A few dozen lists need no pacing.
+	c, err := client.New(config, client.Options{Scheme: kube.Scheme()})
+	return c, config, err
+}
+
+// namespace is that of -n, or else the context's. Files have no context.
+func (w *world) namespace() string {
+	namespace := *w.cluster.Namespace
+	if len(w.files) == 0 {
+		// A broken kubeconfig is reported when it is used.
+		namespace, _, _ = w.cluster.ToRawKubeConfigLoader().Namespace()
+	}
+	return cmp.Or(namespace, metav1.NamespaceDefault)
 }
 
 // warnOfProblems prints what the classes' Valid conditions would say.
@@ -86,4 +115,6 @@ func (w *world) warnOfProblems(snapshot *simulator.Snapshot, classes ...string) 
 	}
 }
 
-func (w *world) warn(message string) { fmt.Fprintln(w.streams.ErrOut, "warning:", plain(message)) }
+func (w *world) warn(message string) {
+	fmt.Fprintln(w.streams.ErrOut, "warning:", terminal.Plain(message))
+}

@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// operation is one step of a JSON patch.
+type operation struct {
+	Op    string          `json:"op"`
+	Path  string          `json:"path"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// set adds or replaces a member of an object. Its values are API types, which always encode.
+func set[T any](path string, value T) operation {
+	return operation{"add", path, lo.Must(json.Marshal(value))}
+}
+
+func remove(path string) operation { return operation{Op: "remove", Path: path} }
+
+// appendTo makes the list if it is empty, since the API server then has none to add to.
+func appendTo[T any](path string, present []T, items ...T) []operation {
+	if len(present) == 0 {
+		return []operation{set(path, items)}
+	}
+	return lo.Map(items, func(item T, _ int) operation { return set(path+"/-", item) })
+}
+
+// escape makes a key one step of a JSON pointer.
+var escape = strings.NewReplacer("~", "~0", "/", "~1").Replace
+
+var shellSafe = regexp.MustCompile(`^[A-Za-z0-9_./=:,@-]+$`)
+
+// kubectl returns one command, or none if there is no cluster to run it on. Objects are
+// to be given as kind/name, so that no name can pass for a flag.
+func (w *World) kubectl(arguments ...string) []string {
+	if w.Origin == Written {
+		return nil
+	}
+	return []string{"kubectl " + strings.Join(lo.Map(arguments, func(argument string, _ int) string {
+		return lo.Ternary(shellSafe.MatchString(argument), argument, "'"+strings.ReplaceAll(argument, "'", `'\''`)+"'")
+	}), " ")}
+}
+
+func (w *World) patch(object ref, operations ...operation) []string {
+	return w.kubectl(slices.Concat([]string{"patch", object.String()}, namespaceFlag(object.namespace),
+		[]string{"--type=json", "--patch", string(lo.Must(json.Marshal(operations)))})...)
+}
+
+func namespaceFlag(namespace string) []string {
+	return lo.Ternary(namespace == "", nil, []string{"--namespace=" + namespace})
+}
+
+const templateSpec = "/spec/template/spec"
+
+// maxNamed is how many pods a command may name. More are better handled through their labels.
+const maxNamed = 20
+
+// template returns the pod spec of the group's workload, or nil unless a patch can change it.
+func (g *group) template() *corev1.PodSpec {
+	w, ok := g.workloads[g.owner]
+	if !ok || !slices.Contains([]string{kindDeployment, "StatefulSet", kindReplicaSet}, w.Kind) {
+		return nil
+	}
+	return &w.Template.Spec
+}
+
+// edit is a fix that changes the pods' spec. Its operations are worked out from the workload's
+// template, which may lack what admission gave the pods; if there are none, it is only text.
+func (g *group) edit(text string, operations func(*corev1.PodSpec) []operation) Fix {
+	template := g.template()
+	if template == nil {
+		immutable := g.Origin != Written && (g.owner.kind == "" || g.owner.kind == "Job")
+		return Fix{Text: text + lo.Ternary(immutable, " That takes a new "+lo.CoalesceOrEmpty(g.owner.kind, "pod")+".", "")}
+	}
+	changes := operations(template)
+	if len(changes) == 0 {
+		return Fix{Text: text}
+	}
+	for i := range changes {
+		changes[i].Path = templateSpec + changes[i].Path
+	}
+	// Only a Deployment replaces pods that have never been ready.
+	return Fix{text, slices.Concat(g.patch(g.owner, changes...), lo.Ternary(g.owner.kind == kindDeployment, nil, g.deletePods()))}
+}
+
+// recreate suggests no deletion of a pod that nothing would bring back, or that a Job would count as failed.
+func (g *group) recreate(text string) Fix {
+	if g.template() == nil {
+		return Fix{Text: text}
+	}
+	return Fix{text, g.deletePods()}
+}
+
+func (g *group) deletePods() []string {
+	if len(g.pods) > maxNamed {
+		return nil
+	}
+	names := lo.Map(g.pods, func(pod *corev1.Pod, _ int) string { return podRef(pod).String() })
+	return g.kubectl(slices.Concat([]string{"delete"}, names, namespaceFlag(g.pod().Namespace))...)
+}

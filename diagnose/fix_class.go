@@ -1,0 +1,194 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/units"
+)
+
+func classRef(name string) ref { return ref{kind: "ComputeClass", name: name} }
+func poolRef(name string) ref  { return ref{kind: "ComputePool", name: name} }
+
+func (r remedy) labelNamespace() Fix {
+	class := r.Classes[lo.FirstOrEmpty(admission.Classes(r.pod()))]
+	selector := lo.FromPtr(lo.FromPtr(class).Spec.NamespaceSelector)
+	labels := lo.Assign(selector.MatchLabels)
+	for _, e := range selector.MatchExpressions {
+		if e.Operator != metav1.LabelSelectorOpIn || len(e.Values) == 0 {
+			return Fix{}
+		}
+		labels[e.Key] = e.Values[0]
+	}
+	// The API server keeps a namespace's name label as it is.
+	if len(labels) == 0 || lo.HasKey(labels, "kubernetes.io/metadata.name") {
+		return Fix{}
+	}
+	pairs := lo.Map(slices.Sorted(maps.Keys(labels)), func(key string, _ int) string { return key + "=" + labels[key] })
+	return Fix{
+		fmt.Sprintf("Use another class, or have the owner of class %s admit the namespace by labelling it %s.", class.Name, strings.Join(pairs, " ")),
+		r.kubectl(append([]string{"label", "namespace/" + r.pod().Namespace, "--overwrite"}, pairs...)...),
+	}
+}
+
+func (r remedy) addPriority() Fix { return r.orPriority(Fix{Text: adviceFor(r.headline.Reason)}) }
+
+// orPriority adds to a fix the choice of a further priority, if the planner would buy from one.
+// The commands are then for that choice, which leaves the pod as it is.
+func (r remedy) orPriority(fix Fix) Fix {
+	pool := r.Fallback(r.closest.Class)
+	if pool == nil {
+		return fix
+	}
+	class := r.Classes[r.closest.Class]
+	priority := ccv1.Priority{Name: pool.Name, Pools: []ccv1.LabelValue{ccv1.LabelValue(pool.Name)}}
+	for i := 2; slices.ContainsFunc(class.Spec.Priorities, func(p ccv1.Priority) bool { return p.Name == priority.Name }); i++ {
+		priority.Name = fmt.Sprintf("%.59s-%d", pool.Name, i)
+	}
+	if scores := lo.FilterMap(class.Spec.Priorities, func(p ccv1.Priority, _ int) (int32, bool) { return lo.FromPtr(p.Score), p.Score != nil }); len(scores) > 0 {
+		priority.Score = new(lo.Min(scores) - 1)
+	}
+	about := lo.Compact([]string{describeCards(pool.Spec.Machine), lo.Ternary(pool.Spec.HourlyPrice == "", "", string(pool.Spec.HourlyPrice)+" an hour")})
+	return Fix{
+		fmt.Sprintf("%s Or give class %s a last priority on pool %s%s, which would serve it now.",
+			fix.Text, class.Name, pool.Name, lo.Ternary(len(about) == 0, "", " ("+strings.Join(about, ", ")+")")),
+		r.patch(classRef(class.Name), set("/spec/priorities/-", priority)),
+	}
+}
+
+func describeCards(machine ccv1.Machine) string {
+	if machine.Accelerator == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d x %s", machine.Accelerator.Count, machine.Accelerator.Type)
+}
+
+func (r remedy) correctPool() Fix {
+	class := lo.FromPtr(r.Classes[r.closest.Class])
+	for i, priority := range class.Spec.Priorities {
+		for j, name := range priority.Pools {
+			right, ok := suggest.Nearest(string(name), slices.Sorted(maps.Keys(r.Pools)))
+			if ok && priority.Name == r.closest.Priority && !lo.HasKey(r.Pools, string(name)) && !slices.Contains(priority.Pools, ccv1.LabelValue(right)) {
+				replace := set(fmt.Sprintf("/spec/priorities/%d/pools/%d", i, j), right)
+				replace.Op = "replace"
+				return Fix{fmt.Sprintf("Change %s to %s in the pools of priority %s of class %s.", name, right, priority.Name, class.Name), r.patch(classRef(class.Name), replace)}
+			}
+		}
+	}
+	return r.addPriority()
+}
+
+func (r remedy) raiseLimits() Fix {
+	raise, ok := r.Raise(r.closest, len(r.pods))
+	if !ok {
+		return Fix{}
+	}
+	var raised, commands []string
+	if raise.MaxNodes != nil {
+		raised = append(raised, fmt.Sprintf("maxNodes of pool %s to %d", r.closest.Pool, *raise.MaxNodes))
+		commands = r.patch(poolRef(r.closest.Pool), set("/spec/maxNodes", raise.MaxNodes))
+	}
+	operations := limitChanges(raise.Limits)
+	for _, change := range operations {
+		raised = append(raised, fmt.Sprintf("limits.%s of class %s to %s", strings.TrimPrefix(change.Path, limitsPath), r.closest.Class, strings.Trim(string(change.Value), `"`)))
+	}
+	if len(operations) > 0 {
+		commands = append(commands, r.patch(classRef(r.closest.Class), operations...)...)
+	}
+	cost := ""
+	if price, ok := r.Pools[r.closest.Pool].Spec.HourlyPrice.Micros(); ok {
+		cost = fmt.Sprintf(", for %s an hour", ccv1.PriceFromMicros(price*int64(raise.Nodes)))
+	}
+	return Fix{fmt.Sprintf("Wait for other pods to end, or raise %s. That buys %s%s.", strings.Join(raised, " and "), units.Count(raise.Nodes, "node"), cost), commands}
+}
+
+const limitsPath = "/spec/limits/"
+
+// limitChanges sets the limits that are not unset.
+func limitChanges(limits ccv1.Limits) []operation {
+	return lo.Reject([]operation{
+		set(limitsPath+"nodes", limits.Nodes), set(limitsPath+"accelerators", limits.Accelerators), set(limitsPath+"cpu", limits.CPU),
+		set(limitsPath+"memory", limits.Memory), set(limitsPath+"hourlyPrice", lo.EmptyableToPtr(limits.HourlyPrice)),
+	}, func(change operation, _ int) bool { return string(change.Value) == "null" })
+}
+
+func (r remedy) reopenPool() Fix {
+	pool := r.Pools[r.closest.Pool]
+	if pool == nil {
+		return Fix{}
+	}
+	cooldown := r.cooldown(pool.Name)
+	if cooldown.Reason == "" {
+		return r.addPriority()
+	}
+	fix := Fix{Text: fmt.Sprintf("Pool %s is tried again %s. %s", pool.Name, relative(cooldown.Until.Time, r.Now), adviceFor(cooldown.Reason))}
+	// The node that timed out is gone, but its successor would meet the same DaemonSets.
+	if node := r.closest.Node().DeepCopy(); cooldown.Reason == ccv1.ReasonTimedOut && node != nil && pool.Spec.Machine.Accelerator != nil {
+		node.Spec.Taints = append(node.Spec.Taints, startupTaint)
+		if notes, tolerate := r.keptOff(node); len(notes) > 0 {
+			return Fix{fmt.Sprintf("%s %s. %s", fix.Text, notes[0].Message, tolerate.Text), tolerate.Commands}
+		}
+	}
+	return r.orPriority(fix)
+}
+
+func (r remedy) resume() Fix {
+	var names, commands []string
+	for _, object := range []struct {
+		ref
+		paused bool
+	}{
+		{classRef(r.closest.Class), lo.FromPtr(r.Classes[r.closest.Class]).Spec.Paused},
+		{poolRef(r.closest.Pool), lo.FromPtr(r.Pools[r.closest.Pool]).Spec.Paused},
+	} {
+		if object.paused {
+			names, commands = append(names, object.String()), append(commands, r.patch(object.ref, set("/spec/paused", false))...)
+		}
+	}
+	return lo.Ternary(len(names) == 0, Fix{}, Fix{"Set spec.paused to false on " + strings.Join(names, " and ") + ".", commands})
+}
+
+var (
+	missingKey = regexp.MustCompile(`no such key: (\w+)`)
+	attributes = lo.Map([]resourcev1.QualifiedName{
+		dra.AttrType, dra.AttrAccelerator, dra.AttrProductName, dra.AttrBrand, dra.AttrArchitecture, dra.AttrComputeCapability, dra.AttrProfile,
+		dra.AttrSharing, dra.AttrUUID, dra.AttrParentUUID, dra.AttrDriverVersion, dra.AttrCUDADriverVersion,
+	}, func(name resourcev1.QualifiedName, _ int) string { return string(name) })
+)
+
+const recreateClaim = "A claim or template cannot be edited, so replace it and make the pods again."
+
+func (r remedy) correctAttribute() Fix {
+	match := missingKey.FindStringSubmatch(r.headline.Message)
+	if match == nil {
+		return Fix{}
+	}
+	if right, ok := suggest.Nearest(match[1], attributes); ok && right != match[1] {
+		return Fix{Text: fmt.Sprintf("Change %s to %s in the claim's selector. %s", match[1], right, recreateClaim)}
+	}
+	return Fix{Text: fmt.Sprintf("Select on what the devices have under %s: %s, and the capacity memory. %s", ccv1.DriverName, strings.Join(attributes, ", "), recreateClaim)}
+}
+
+// unpredicted matches a clause about what is not known of a node before it exists.
+var unpredicted = regexp.MustCompile(`whose (driverVersion|cudaDriverVersion) is "0\.0\.0"|needs [^;]*\b(?:uuid|parentUUID|pciBusID)\b`)
+
+func (r remedy) findDevice() Fix {
+	switch match := unpredicted.FindStringSubmatch(r.headline.Message); {
+	case match == nil:
+		return r.addPriority()
+	case match[1] != "":
+		return Fix{Text: fmt.Sprintf("No node of pool %s has reported its driver yet. Declare it in the pool's machine.accelerator.%s.", r.closest.Pool, match[1])}
+	}
+	return Fix{Text: "A card's identifiers are not known before its node exists, so no node is bought for them. Select on the model or the profile. " + recreateClaim}
+}

@@ -1,0 +1,162 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/suggest"
+	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+const (
+	conditionMigrating = "Migrating"
+
+	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+)
+
+// explainNode also takes the name of a request, whose node may not exist yet.
+func (d *diagnosis) explainNode(name string) (Finding, error) {
+	request := d.requestOf[name]
+	if request == nil && !lo.HasKey(d.Nodes, name) {
+		return Finding{}, fmt.Errorf("there is no node %q%s", name, suggest.Among(name, d.Nodes))
+	}
+	finding := Finding{Note: notef(ccv1.ReasonNodeNotManaged, "it has no NodeRequest, so computeclass neither bought it nor will release it")}
+	if request != nil {
+		finding = d.explainRequest(request, lo.Ternary(lo.HasKey(d.Nodes, name), name, request.Status.NodeName))
+		finding.Notes = slices.Concat(finding.Notes, d.priorityNotes(request), d.outages(string(request.Spec.Pool)))
+		if class := d.Classes[string(request.Spec.Class)]; class != nil {
+			finding.Ladder = lo.Map(d.rungs(class), func(r Rung, _ int) Step { return r.Step })
+		}
+	}
+	finding.Subject, finding.Fix.Text = "node/"+name, lo.CoalesceOrEmpty(finding.Fix.Text, adviceFor(finding.Reason))
+	return finding, nil
+}
+
+func (d *diagnosis) explainRequest(request *ccv1.NodeRequest, node string) Finding {
+	if request.Starting() {
+		notes, fix := d.progress([]*ccv1.NodeRequest{request})
+		return Finding{Note: Note{Reason: ccv1.ReasonNodeStarting, Message: notes[0].Message}, Notes: notes[1:], Fix: fix}
+	}
+	pods := lo.Filter(lo.Values(d.Pods), func(pod *corev1.Pod, _ int) bool {
+		return node != "" && pod.Spec.NodeName == node && simulator.IsWorkload(pod, d.Now)
+	})
+	slices.SortFunc(pods, comparePods)
+	// Claims show the pods of namespaces that the user cannot see.
+	users := lo.Map(pods, func(pod *corev1.Pod, _ int) string { return podName(pod) })
+	if d.hides(kindPod) {
+		users = lo.Uniq(append(users, lo.FlatMap(d.holdings[node], func(h simulator.Holding, _ int) []string { return holders(h) })...))
+	}
+	finding := Finding{Note: d.tenure(request, node, users), Notes: slices.Concat(d.cardNotes(node), d.drainNotes(node, pods))}
+	if len(users) > 0 {
+		finding.Fix.Commands = d.kubectl("drain", "node/"+node, "--ignore-daemonsets")
+	}
+	return finding
+}
+
+// tenure says what keeps a node that has started.
+func (d *diagnosis) tenure(request *ccv1.NodeRequest, node string, users []string) Note {
+	class, pool := lo.FromPtr(d.Classes[string(request.Spec.Class)]), lo.FromPtr(d.Pools[string(request.Spec.Pool)])
+	awaited := lo.FilterMap(d.inquiry.Placed, func(p simulator.Placement, _ int) (string, bool) { return podName(p.Pod), p.Node == node })
+	switch since := request.Status.IdleSince; {
+	case request.Ending() && len(users) > 0:
+		return notef(ccv1.ReasonWaitingForPods, "it is being released, and still runs %s", some(users))
+	case request.Ending():
+		ready := lo.FromPtr(meta.FindStatusCondition(request.Status.Conditions, ccv1.ConditionReady))
+		return notef(ccv1.ReasonDeleting, "it is being released: %s", lo.CoalesceOrEmpty(ready.Message, "the controller has not begun"))
+	case len(users) > 0:
+		return notef(ccv1.ReasonNodeBusy, "it runs %s: %s", units.Count(len(users), "pod"), some(users))
+	case len(awaited) > 0:
+		return notef(ccv1.ReasonNodeBusy, "it is kept for waiting pods that fit on it: %s", some(awaited))
+	case !slices.Contains(d.inquiry.Idle, request):
+		return notef(ccv1.ReasonKeptByMinNodes, "it is idle, but class %s would fall below a minNodes without it", class.Name)
+	case class.Spec.Paused || pool.Spec.Paused:
+		return notef(ccv1.ReasonPaused, "it is idle, but %s is paused", lo.Ternary(class.Spec.Paused, "class "+class.Name, "pool "+pool.Name))
+	case since != nil:
+		return notef(ccv1.ReasonNodeIdle, "it became idle %s, and is due for release %s", relative(since.Time, d.Now), relative(since.Add(class.Spec.ScaleDown.Delay()), d.Now))
+	case d.hides(kindPod) && pool.Status.Decider != ccv1.DeciderClusterAutoscaler:
+		return notef(ccv1.ReasonNodeBusy, "the controller does not count it as idle, so it has pods that you may not see")
+	}
+	return notef(ccv1.ReasonNodeIdle, "it is idle, and is released after %s of that", class.Spec.ScaleDown.Delay())
+}
+
+// drainNotes lists what would stall a consolidation, a migration or kubectl drain.
+func (w *World) drainNotes(node string, pods []*corev1.Pod) []Note {
+	var notes []Note
+	if lo.FromPtr(w.Nodes[node]).Annotations[scaleDownDisabled] == "true" {
+		notes = append(notes, notef(ccv1.ReasonDrainBlocked, "the node has the annotation %s", scaleDownDisabled))
+	}
+	blocked := lo.GroupByMap(pods, func(pod *corev1.Pod) (string, string) { return w.drainBlocker(pod), podName(pod) })
+	for _, blocker := range lo.Compact(slices.Sorted(slices.Values(lo.Keys(blocked)))) {
+		notes = append(notes, notef(ccv1.ReasonDrainBlocked, "%s: %s", some(blocked[blocker]), blocker))
+	}
+	return notes
+}
+
+func (w *World) drainBlocker(pod *corev1.Pod) string {
+	budget, spent := lo.Find(w.budgets, func(b *policyv1.PodDisruptionBudget) bool {
+		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+		return err == nil && b.Namespace == pod.Namespace && b.Status.DisruptionsAllowed == 0 && selector.Matches(labels.Set(pod.Labels))
+	})
+	switch {
+	case spent:
+		return "PodDisruptionBudget " + budget.Name + " allows no disruption"
+	case pod.Annotations[safeToEvict] == "false":
+		return "annotated " + safeToEvict + "=false"
+	case lo.HasKey(pod.Spec.NodeSelector, corev1.LabelHostname):
+		return "pinned to this node by " + corev1.LabelHostname
+	case pod.Annotations[safeToEvict] == "true":
+		return ""
+	case controllerOf(pod) == ref{}:
+		return "no controller would make it again"
+	case slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+	}):
+		return "local storage would be lost"
+	case pod.Namespace == metav1.NamespaceSystem:
+		return "cluster-autoscaler is slow to evict from " + metav1.NamespaceSystem
+	}
+	return ""
+}
+
+// priorityNotes says why a node is not of its class's best priority.
+func (d *diagnosis) priorityNotes(request *ccv1.NodeRequest) []Note {
+	var notes []Note
+	order, class := &request.Spec, d.Classes[string(request.Spec.Class)]
+	if c := meta.FindStatusCondition(request.Status.Conditions, conditionMigrating); c != nil {
+		doing := lo.Ternary(c.Status == metav1.ConditionTrue, "its pods are being moved to a better priority", "its pods are not being moved to a better priority")
+		notes = append(notes, Note{Reason: ccv1.Reason(c.Reason), Message: strings.Join(lo.Compact([]string{doing, c.Message}), ": ")})
+	}
+	if class == nil {
+		return append(notes, notef(ccv1.ReasonClassChanged, "its class %s no longer exists", order.Class))
+	}
+	rungs := d.rungs(class)
+	own, ok := lo.Find(rungs, func(r Rung) bool { return r.Priority == string(order.Priority) && r.Pool == string(order.Pool) })
+	if !ok || order.Machine.Accelerator != nil && own.Mode != order.Mode.String() {
+		return append(notes, notef(ccv1.ReasonClassChanged, "class %s no longer has priority %s with %s on pool %s; an edit leaves running nodes as they are", class.Name, order.Priority, order.Mode, order.Pool))
+	}
+	better := lo.Filter(rungs, func(r Rung, _ int) bool { return r.tier < own.tier })
+	if len(better) == 0 {
+		return notes
+	}
+	best := lo.FindOrElse(better, better[0], func(r Rung) bool { return r.Reason == ccv1.ReasonAvailable })
+	message := fmt.Sprintf("priority %s is better than %s, but %s", best.Priority, order.Priority, best.Message)
+	if best.Reason == ccv1.ReasonAvailable {
+		message = fmt.Sprintf("priority %s is better than %s, and can be had%s", best.Priority, order.Priority, lo.Ternary(lo.FromPtr(class.Spec.ActiveMigration).Enabled, "",
+			"; new pods fill this node first, and none is moved unless the class sets activeMigration.enabled"))
+	}
+	if order.Priority == ccv1.PriorityScaleUpAnyway {
+		message += "; whenUnsatisfiable: ScaleUpAnyway took what there was"
+	}
+	return append(notes, Note{Reason: ccv1.ReasonOnLowerPriority, Message: message})
+}

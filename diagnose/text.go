@@ -1,0 +1,205 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/terminal"
+	"github.com/computeclass/computeclass/internal/units"
+)
+
+// Style is what a terminal can show.
+type Style struct {
+	// Width is the number of columns, or zero for lines of any length.
+	Width int
+	Color bool
+}
+
+// cell is text with an SGR colour code, if any.
+type cell struct{ text, color string }
+
+const bold, faint = "1", "2"
+
+func reasonCell(reason ccv1.Reason) cell {
+	return cell{string(reason), [...]string{fine: "32", underway: "33", stuck: "31"}[severityOf(reason)]}
+}
+
+// screen is the only way to the terminal: all text is made plain before it is coloured.
+type screen struct {
+	Style
+	strings.Builder
+}
+
+func (s *screen) paint(c cell) string {
+	if text := terminal.Plain(c.text); s.Color && c.color != "" {
+		return "\x1b[" + c.color + "m" + text + "\x1b[0m"
+	}
+	return terminal.Plain(c.text)
+}
+
+// paragraph wraps cells as one text. Its later lines are indented by more.
+func (s *screen) paragraph(first, later int, cells ...cell) {
+	s.WriteString(strings.Repeat(" ", first))
+	column, empty := first, true
+	for _, c := range cells {
+		for word := range strings.FieldsSeq(terminal.Plain(c.text)) {
+			length := utf8.RuneCountInString(word)
+			if !empty && s.Width > 0 && column+1+length > s.Width {
+				s.WriteString("\n" + strings.Repeat(" ", later))
+				column = later
+			} else if !empty {
+				s.WriteByte(' ')
+				column++
+			}
+			s.WriteString(s.paint(cell{word, c.color}))
+			column, empty = column+length, false
+		}
+	}
+	s.WriteByte('\n')
+}
+
+// rows aligns all columns but the last, which wraps. If that would leave it too little,
+// each row becomes a paragraph.
+func (s *screen) rows(rows [][]cell) {
+	const indent, gap, least = 2, 2, 32
+	if len(rows) == 0 {
+		return
+	}
+	widths := lo.Times(len(rows[0])-1, func(i int) int {
+		return gap + lo.Max(lo.Map(rows, func(row []cell, _ int) int { return utf8.RuneCountInString(terminal.Plain(row[i].text)) }))
+	})
+	left := indent + lo.Sum(widths)
+	for _, row := range rows {
+		if s.Width > 0 && s.Width-left < least {
+			s.paragraph(indent, indent+4, row...)
+			continue
+		}
+		s.WriteString(strings.Repeat(" ", indent))
+		for i, width := range widths {
+			s.WriteString(s.paint(row[i]) + strings.Repeat(" ", width-utf8.RuneCountInString(terminal.Plain(row[i].text))))
+		}
+		s.WriteString(strings.Join(terminal.Wrap(row[len(widths)].text, s.Width-left), "\n"+strings.Repeat(" ", left)) + "\n")
+	}
+}
+
+func (s *screen) notes(notes []Note) {
+	s.rows(lo.Map(notes, func(n Note, _ int) []cell { return []cell{reasonCell(n.Reason), {text: n.Message}} }))
+}
+
+func (s *screen) caveats(caveats []string) {
+	for _, caveat := range caveats {
+		s.WriteByte('\n')
+		s.paragraph(0, 0, cell{caveat, faint})
+	}
+}
+
+// Text gives each finding's cause on its first line, then the ladder, the notes and the fix.
+func (r *Report) Text(style Style) string {
+	s := &screen{Style: style}
+	if len(r.Findings) == 0 {
+		s.paragraph(0, 0, cell{text: r.nothing()})
+	}
+	for i, f := range r.Findings {
+		s.WriteString(lo.Ternary(i > 0, "\n", ""))
+		reason := reasonCell(f.Reason)
+		reason.text += ":"
+		s.paragraph(0, 4, cell{f.title() + ":", bold}, reason, cell{text: f.Message})
+		several := len(lo.UniqBy(f.Ladder, func(step Step) string { return step.Class })) > 1
+		// A single step that was refused is the headline over again.
+		if len(f.Ladder) > 1 || len(f.Ladder) == 1 && !f.Ladder[0].RetryAt.IsZero() {
+			s.WriteByte('\n')
+			s.rows(lo.Map(f.Ladder, func(step Step, _ int) []cell {
+				priority := lo.Ternary(several, step.Class+"/", "") + step.Priority
+				return []cell{{text: priority}, {lo.CoalesceOrEmpty(step.Pool, "-"), faint}, reasonCell(step.Reason), {text: step.describe(r.Time)}}
+			}))
+		}
+		s.WriteString(lo.Ternary(len(f.Notes) > 0, "\n", ""))
+		s.notes(f.Notes)
+		s.WriteByte('\n')
+		s.paragraph(2, 2, cell{"Fix:", bold}, cell{text: f.Fix.Text})
+		// Never wrapped, so that they can be pasted.
+		for _, command := range f.Fix.Commands {
+			s.WriteString("    " + s.paint(cell{command, "36"}) + "\n")
+		}
+	}
+	s.caveats(r.Caveats)
+	return s.String()
+}
+
+func (r *Report) nothing() string {
+	return "No pod is pending" + lo.Ternary(r.target.Namespace == "", "", " in namespace "+r.target.Namespace) + "."
+}
+
+// title gives "team/web-0" or "deployment/web in team (3 pods)".
+func (f Finding) title() string {
+	switch {
+	case len(f.Pods) == 1:
+		return f.Pods[0]
+	case strings.HasPrefix(f.Subject, "pod/"):
+		return some(f.Pods)
+	case f.Namespace == "":
+		return f.Subject
+	}
+	return f.Subject + " in " + f.Namespace + lo.Ternary(len(f.Pods) == 0, "", " ("+units.Count(len(f.Pods), "pod")+")")
+}
+
+func (s Step) describe(now time.Time) string {
+	return s.Message + lo.Ternary(s.RetryAt.IsZero(), "", " (retried "+relative(s.RetryAt, now)+")")
+}
+
+// Text gives a table of all priorities and pools, and what is amiss.
+func (f *Fleet) Text(style Style) string {
+	s := &screen{Style: style}
+	rows := [][]string{{"CLASS", "PRIORITY", "POOL", "NODES", "CARDS IN USE", "PRICE/H", "NEXT NODE"}}
+	var refusals []Note
+	for _, class := range f.Classes {
+		for _, r := range class.Ladder {
+			state := string(r.Reason) + lo.Ternary(r.RetryAt.IsZero(), "", ", retried "+relative(r.RetryAt, f.Time))
+			rows = append(rows, []string{class.Name, r.Priority, r.Pool, r.nodes(), r.cards(), r.price(), state})
+			if r.Reason != ccv1.ReasonAvailable {
+				refusals = append(refusals, Note{Reason: r.Reason, Message: lo.Ternary(r.Pool == "", class.Name+"/"+r.Priority+": ", "") + r.Message})
+			}
+		}
+	}
+	if len(rows) > 1 {
+		s.WriteString(terminal.Table(rows) + "\n")
+	}
+	if notes := lo.Uniq(slices.Concat(f.Notes, refusals)); len(notes) > 0 {
+		s.notes(notes)
+		s.WriteByte('\n')
+	}
+	s.paragraph(0, 0, cell{text: f.summary()})
+	s.caveats(f.Caveats)
+	return s.String()
+}
+
+func (u Usage) nodes() string {
+	return strconv.Itoa(u.Nodes) + lo.Ternary(u.Starting == 0, "", fmt.Sprintf(" (%d starting)", u.Starting))
+}
+
+func (u Usage) cards() string {
+	return lo.Ternary(u.Cards == 0, "", fmt.Sprintf("%d of %d", u.BusyCards, u.Cards))
+}
+
+func (u Usage) price() string { return lo.Ternary(u.Nodes == u.Unpriced, "", string(u.HourlyPrice)) }
+
+func (f *Fleet) summary() string {
+	text := units.Count(f.Nodes, "node")
+	if f.Cards > 0 {
+		text += fmt.Sprintf(" with %s cards in use", f.cards())
+	}
+	if price := f.price(); price != "" {
+		text += ", for " + price + " an hour" + lo.Ternary(f.Unpriced == 0, "", fmt.Sprintf(" and %d without a price", f.Unpriced))
+	}
+	if len(f.Pending) == 0 {
+		return text + ". No pod waits for a node."
+	}
+	return text + ". Pods that wait: " + f.pendingSummary() + "."
+}

@@ -1,0 +1,132 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
+)
+
+// explainUnplaced keeps the planner's headline, which the pod's event has too.
+func (g *group) explainUnplaced(headline Note, attempts []simulator.Attempt) Finding {
+	r := remedy{group: g, Case: g.inquiry.About(g.pod()), headline: headline}
+	r.closest, _ = lo.Find(r.Ladder(), func(step simulator.Step) bool { return step.Reason == headline.Reason })
+	finding := Finding{
+		Note: headline, Fix: r.fix(), Notes: g.nodeNotes(r.Case, headline.Reason),
+		Ladder: lo.Map(attempts, func(a simulator.Attempt, _ int) Step { return g.step(a) }),
+	}
+	if note, missed := g.missedWebhook(headline); missed {
+		finding.Notes, finding.Fix = append([]Note{note}, finding.Notes...), g.recreate(adviceFor(ccv1.ReasonWebhookMissed))
+	}
+	if said := schedulerSaid(g.pod()); said != "" && headline.Reason == ccv1.ReasonNoClass {
+		finding.Notes = append(finding.Notes, notef(ccv1.ReasonUnschedulable, "the scheduler says: %s", said))
+	}
+	if len(admission.Classes(g.pod())) > 0 {
+		finding.Notes = append(finding.Notes, g.outages(r.closest.Pool)...)
+	}
+	return finding
+}
+
+func (w *World) step(attempt simulator.Attempt) Step {
+	step := Step{Attempt: attempt}
+	if attempt.Reason == ccv1.ReasonPoolUnavailable {
+		step.RetryAt = w.cooldown(attempt.Pool).Until.Time
+	}
+	return step
+}
+
+// cooldown is zero unless the pool rests now.
+func (w *World) cooldown(pool string) ccv1.Cooldown {
+	cooldown := lo.FromPtr(lo.FromPtr(w.Pools[pool]).Status.Cooldown)
+	if !w.Now.Before(cooldown.Until.Time) {
+		return ccv1.Cooldown{}
+	}
+	cooldown.Until.Time = cooldown.Until.In(time.UTC)
+	return cooldown
+}
+
+var held = []ccv1.Reason{ccv1.ReasonDevicesHeld, ccv1.ReasonFragmented}
+
+// nodeNotes says why the existing nodes do not help, with one node as the example of each reason.
+func (g *group) nodeNotes(c simulator.Case, headline ccv1.Reason) []Note {
+	var notes []Note
+	for _, alike := range lo.PartitionBy(c.Nodes(), func(n simulator.NodeRefusal) ccv1.Reason { return n.Reason }) {
+		first := alike[0]
+		cards := g.cardNotes(first.Node)
+		if first.Reason == headline && len(cards) == 0 {
+			continue
+		}
+		note := notef(first.Reason, "on node %s, %s", first.Node, first.Message)
+		if slices.Contains(held, first.Reason) {
+			note.Message += "; held by " + some(lo.Uniq(lo.FlatMap(g.holdings[first.Node], func(h simulator.Holding, _ int) []string { return holders(h) })))
+		}
+		if len(alike) > 1 {
+			note.Message += fmt.Sprintf("; likewise on %s", units.Count(len(alike)-1, "other node"))
+		}
+		notes = slices.Concat(notes, []Note{note}, cards, g.preemptionNotes(alike))
+	}
+	return notes
+}
+
+// holders names the pods that use a device, or the claims that keep it for none.
+func holders(h simulator.Holding) []string {
+	return lo.FlatMap(h.Claims, func(claim *resourcev1.ResourceClaim, _ int) []string {
+		users := lo.Map(claim.Status.ReservedFor, func(r resourcev1.ResourceClaimConsumerReference, _ int) string { return claim.Namespace + "/" + r.Name })
+		return lo.CoalesceSliceOrEmpty(users, []string{"claim " + claim.Namespace + "/" + claim.Name})
+	})
+}
+
+func (g *group) preemptionNotes(refusals []simulator.NodeRefusal) []Note {
+	own := lo.FromPtr(g.pod().Spec.Priority)
+	if !slices.Contains(held, refusals[0].Reason) || lo.FromPtr(g.pod().Spec.PreemptionPolicy) == corev1.PreemptNever {
+		return nil
+	}
+	for _, refusal := range refusals {
+		for _, claim := range lo.FlatMap(g.holdings[refusal.Node], func(h simulator.Holding, _ int) []*resourcev1.ResourceClaim { return h.Claims }) {
+			for _, user := range claim.Status.ReservedFor {
+				if pod := g.Pods[named(claim.Namespace, user.Name)]; pod != nil && lo.FromPtr(pod.Spec.Priority) < own {
+					return []Note{notef(ccv1.ReasonCannotPreempt, "the pod has priority %d, and %s on node %s only %d, but the scheduler evicts no pod to free a claim's devices; deleting it would",
+						own, podName(pod), refusal.Node, lo.FromPtr(pod.Spec.Priority))}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// missedWebhook blames the webhook only if its changes would alter the planner's answer.
+func (g *group) missedWebhook(headline Note) (Note, bool) {
+	pod, again := g.pod(), g.pod().DeepCopy()
+	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace)); err != nil || equality.Semantic.DeepEqual(&pod.Spec, &again.Spec) {
+		return Note{}, false
+	}
+	verdict := g.inquiry.About(again).Verdict()
+	if verdict != nil && *verdict == headline {
+		return Note{}, false
+	}
+	return notef(ccv1.ReasonWebhookMissed, "the pod lacks the webhook's changes, so it is older than the webhook or than its namespace's default class; %s",
+		outlook(verdict, "made again, it")), true
+}
+
+func outlook(verdict *Note, subject string) string {
+	if verdict == nil {
+		return subject + " would get a node"
+	}
+	return fmt.Sprintf("%s would wait with %s: %s", subject, verdict.Reason, verdict.Message)
+}
+
+func schedulerSaid(pod *corev1.Pod) string {
+	condition, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status != corev1.ConditionTrue
+	})
+	return lo.CoalesceOrEmpty(condition.Message, condition.Reason)
+}

@@ -1,0 +1,163 @@
+package diagnose
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/internal/workload"
+)
+
+// headcount is what a workload has.
+type headcount struct {
+	all, active int
+	newest      time.Time
+	// makers are the workload and, of a Deployment, its ReplicaSets.
+	makers []workload.Workload
+}
+
+func (w *World) headcounts() map[ref]*headcount {
+	counts := lo.MapValues(w.workloads, func(own workload.Workload, _ ref) *headcount { return &headcount{makers: []workload.Workload{own}} })
+	for _, child := range w.workloads {
+		if count := counts[controllerOf(child)]; count != nil && child.Kind == kindReplicaSet {
+			count.makers = append(count.makers, child)
+		}
+	}
+	for _, pod := range w.Pods {
+		ended := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		for _, owner := range w.lineage(pod) {
+			if count := counts[owner]; count != nil {
+				count.all, count.active, count.newest = count.all+1, count.active+lo.Ternary(ended, 0, 1), lo.Latest(count.newest, pod.CreationTimestamp.Time)
+			}
+		}
+	}
+	return counts
+}
+
+// explainWorkloads covers the pods that do not exist.
+func (d *diagnosis) explainWorkloads(t Target) []Finding {
+	var findings []Finding
+	counts := d.headcounts()
+	for _, r := range slices.SortedFunc(maps.Keys(d.workloads), compareRefs) {
+		w, parent := d.workloads[r], controllerOf(d.workloads[r])
+		spokenFor := parent.kind == kindDeployment && lo.HasKey(d.workloads, parent)
+		if !t.is(r) && (spokenFor || !t.is(parent) && (t.Kind != "" || !t.covers(r.namespace))) {
+			continue
+		}
+		finding, ok := d.explainWorkload(w, counts[r], t.is(r))
+		if !ok {
+			continue
+		}
+		finding.Subject, finding.Namespace = r.String(), r.namespace
+		finding.Fix.Text = lo.CoalesceOrEmpty(finding.Fix.Text, adviceFor(finding.Reason))
+		finding.Notes = append(finding.Notes, d.prospect(w)...)
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+const kueueQueue = "kueue.x-k8s.io/queue-name"
+
+func (d *diagnosis) explainWorkload(w workload.Workload, has *headcount, asked bool) (Finding, bool) {
+	missing := int(w.Replicas) - has.active
+	switch refusal := d.refusalOf(has, missing > 0); {
+	case w.Suspended && w.GetLabels()[kueueQueue] != "":
+		return Finding{
+			Note: notef(ccv1.ReasonSuspended, "it waits for Kueue to admit it from queue %s", w.GetLabels()[kueueQueue]),
+			Fix:  Fix{"Kueue resumes it when the queue has quota; its Workload says what is lacking.", d.kubectl("get", "workloads.kueue.x-k8s.io", "--namespace="+w.GetNamespace(), "--output=wide")},
+		}, true
+	case w.Suspended:
+		return Finding{Note: notef(ccv1.ReasonSuspended, "it is suspended, so it makes no pods"), Fix: Fix{adviceFor(ccv1.ReasonSuspended), d.patch(refOf(w), set("/spec/suspend", false))}}, true
+	case refusal != "":
+		return d.explainRefusal(w.GetNamespace(), units.Count(max(missing, 1), "pod"), refusal, max(missing, 1)), true
+	case !asked || has.all > 0:
+		return Finding{}, false
+	case missing > 0:
+		return Finding{Note: notef(ccv1.ReasonNoPods, "it wants %s and has none, and no refusal is on record", units.Count(missing, "pod"))}, true
+	}
+	return Finding{Note: notef(ccv1.ReasonNoPods, "it has no pods, and wants none now")}, true
+}
+
+// refusalOf trusts a condition, which goes with its cause. An event lingers, so it
+// counts only while pods are missing and none has been made since.
+func (w *World) refusalOf(has *headcount, short bool) string {
+	if failure := has.makers[0].Failure; failure != "" || !short {
+		return failure
+	}
+	var last event
+	for _, maker := range has.makers {
+		if e, ok := w.lastEvent(refOf(maker), maker.GetUID(), withReason("FailedCreate")); ok && !e.at.Before(has.newest) && !e.at.Before(last.at) {
+			last = e
+		}
+	}
+	return last.message
+}
+
+// prospect says what would become of a workload's pod if it were made.
+func (d *diagnosis) prospect(w workload.Workload) []Note {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.GetNamespace(), Labels: w.Template.Labels}, Spec: *w.Template.Spec.DeepCopy()}
+	admission.Default(pod)
+	if _, err := admission.Mutate(pod, d.Namespace(pod.Namespace)); err != nil || w.Kind == kindDaemonSet {
+		return nil
+	}
+	verdict := d.inquiry.About(pod).Verdict()
+	return []Note{{Reason: lo.FromPtrOr(verdict, Note{Reason: ccv1.ReasonAvailable}).Reason, Message: outlook(verdict, "once made, a pod")}}
+}
+
+var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: \S+`)
+
+// explainRefusal covers objects that the API server would not create, and takes its message.
+func (w *World) explainRefusal(namespace, what, message string, count int) Finding {
+	match := exceededQuota.FindStringSubmatch(message)
+	if match == nil {
+		finding := Finding{Note: notef(ccv1.ReasonCreateRefused, "%s could not be made: %s", what, message)}
+		if strings.Contains(message, "failed calling webhook") && strings.Contains(message, ccv1.Group) {
+			finding.Notes, finding.Fix.Text = w.outages(""), adviceFor(ccv1.ReasonControllerDown)
+		}
+		return finding
+	}
+	finding := Finding{Note: notef(ccv1.ReasonResourceQuotaExceeded, "%s could not be made: %s", what, match[0])}
+	quota := lo.FromPtr(w.quotas[named(namespace, match[1])])
+	requested, used := parseAmounts(match[2]), lo.Assign(parseAmounts(match[3]), quota.Status.Used)
+	var raises []string
+	var operations []operation
+	for _, name := range slices.Sorted(maps.Keys(requested)) {
+		needed := requested[name]
+		needed.Mul(int64(count))
+		needed.Add(used[name])
+		if needed.Cmp(quota.Spec.Hard[name]) > 0 {
+			raises, operations = append(raises, fmt.Sprintf("%s to %s", name, &needed)), append(operations, set("/spec/hard/"+escape(string(name)), needed))
+		}
+	}
+	finding.Fix.Text = "The quota has room by now. Wait: Kubernetes tries again, with a delay that grows to about 17 minutes."
+	if len(raises) > 0 {
+		finding.Fix = Fix{
+			fmt.Sprintf("Raise %s in ResourceQuota %s, or end other pods of the namespace.", strings.Join(raises, " and "), match[1]),
+			w.patch(ref{"ResourceQuota", namespace, match[1]}, operations...),
+		}
+	}
+	return finding
+}
+
+// parseAmounts reads "limits.cpu=2,pods=1".
+func parseAmounts(text string) corev1.ResourceList {
+	amounts := corev1.ResourceList{}
+	for pair := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(pair, "=")
+		if amount, err := resource.ParseQuantity(value); err == nil {
+			amounts[corev1.ResourceName(name)] = amount
+		}
+	}
+	return amounts
+}
