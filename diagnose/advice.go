@@ -25,7 +25,7 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonInsufficientResources: "Lower the pod's requests, or add a priority with larger machines.",
 	ccv1.ReasonHostPortConflict:      "Change or remove the pod's hostPort.",
 	ccv1.ReasonSelectorError:         "Correct the claim's CEL selector. " + recreateClaim,
-	ccv1.ReasonNoMatchingDevice:      "Ask in the claim for what the class offers.",
+	ccv1.ReasonNoMatchingDevice:      "Change the claim, or the cards and modes of the class's priorities.",
 	ccv1.ReasonNotEnoughDevices:      "Ask for fewer devices in one pod, or loosen the claim's constraints.",
 	ccv1.ReasonSearchTimedOut:        "List the claim's largest request first, or split the claim. " + recreateClaim,
 	ccv1.ReasonPodAffinityConflict:   "Make the pod's podAffinity or podAntiAffinity preferred, or add a pool in another domain.",
@@ -69,6 +69,7 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonUnschedulable:       "Mend what the scheduler names.",
 	ccv1.ReasonWebhookMissed:       "Make the pod again. If the new one is no different, the MutatingWebhookConfiguration computeclass is missing.",
 	ccv1.ReasonDaemonSetKeptOff:    "Let what installs the GPU driver tolerate our taints. If an operator owns the DaemonSet, set the tolerations there.",
+	ccv1.ReasonCPULimitLow:         "Remove the container's resources.limits.cpu, or raise it." + addsNoNode,
 	ccv1.ReasonRunning:             "Nothing to do.",
 	ccv1.ReasonEnded:               "It waits for no node. If it was disrupted, more replicas or a priority other than Spot would soften that.",
 

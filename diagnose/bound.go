@@ -50,8 +50,13 @@ func ending(pod *corev1.Pod) Note {
 	return Note{Reason: ccv1.ReasonEnded, Message: strings.Join(why, ": ")}
 }
 
-// agentRefusal finds the reason with which a driver's message begins, within the kubelet's.
-var agentRefusal = regexp.MustCompile(`for ResourceClaim \S+ ((?:[A-Z]+[a-z]+){2,}|[A-Z]{2,}[a-z]+): (.*)`)
+var leadingReason = regexp.MustCompile(`(?:^|: )((?:[A-Z]+[a-z]+){2,}|[A-Z]{2,}[a-z]+): (.*)`)
+
+// agentRefusal finds the reason with which a driver's message begins, and the rest of it,
+// within the kubelet's. That has one word of its own which looks like a reason.
+func agentRefusal(message string) []string {
+	return leadingReason.FindStringSubmatch(strings.ReplaceAll(message, "NodePrepareResources: ", ""))
+}
 
 func (w *World) startTrouble(pod *corev1.Pod) Note {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
@@ -69,7 +74,7 @@ func (w *World) startTrouble(pod *corev1.Pod) Note {
 	}
 	const failedPrepare = "FailedPrepareDynamicResources"
 	last, ok := w.lastEvent(podRef(pod), pod.UID, withReason(failedPrepare, "FailedAttachVolume", "FailedMount", "FailedCreatePodSandBox"))
-	switch refusal := agentRefusal.FindStringSubmatch(last.message); {
+	switch refusal := agentRefusal(last.message); {
 	case !ok:
 		return notef(ccv1.ReasonContainerNotStarted, "the pod has node %s, whose kubelet reports no failure", pod.Spec.NodeName)
 	case last.reason == failedPrepare && refusal != nil:
@@ -96,7 +101,10 @@ func (d *diagnosis) stateOfRunning(pod *corev1.Pod) state {
 			finding.Notes = append(finding.Notes, d.priorityNotes(request)...)
 		}
 		others := lo.FilterMap(cpu, func(n cpuNote, _ int) (Note, bool) { return n.Note, n != worst })
-		finding.Notes = slices.Concat(finding.Notes, others, d.limitNotes(pod, order, d.Kubelets[pod.Spec.NodeName]), d.classlessNotes(pod))
+		warnings := slices.Concat(d.limitNotes(pod, order, d.Kubelets[pod.Spec.NodeName]), d.classlessNotes(pod))
+		if finding.Notes = slices.Concat(finding.Notes, others, warnings); len(warnings) > 0 && !troubled {
+			finding.Fix.Text = adviceFor(warnings[0].Reason)
+		}
 		return finding
 	}}
 }

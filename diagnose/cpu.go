@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -147,7 +148,7 @@ func judgeCPU(c *corev1.Container, cpu CPU, exemption string) []cpuNote {
 		return notes
 	}
 	caveats := lo.Compact([]string{use, exemption, lo.Ternary(cpu.Waited == nil, "the node measures no pressure, so contention would go unseen", "")})
-	return []cpuNote{{Note: notef(ccv1.ReasonCPUUse, "container %s is not short of CPU: %s", c.Name, some(caveats))}}
+	return []cpuNote{{Note: notef(ccv1.ReasonCPUUse, "container %s is not short of CPU: %s", c.Name, strings.Join(caveats, "; "))}}
 }
 
 // limitNotes warns of a CPU limit that is likely to leave a card idle. The thread that feeds

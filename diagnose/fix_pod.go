@@ -21,7 +21,7 @@ import (
 // remedy works out the fix for pods that the planner refuses.
 type remedy struct {
 	*group
-	simulator.Case
+	*simulator.Case
 	headline Note
 	// closest is the step that gave the headline. It is zero if the pod came to none.
 	closest simulator.Step

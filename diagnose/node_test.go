@@ -116,7 +116,7 @@ var cpuStates = map[string]situation{
 		reason: ccv1.ReasonCPUContention, message: "30% of the time", fix: "A higher limit would not help. No node is added", notes: notes{ccv1.ReasonRunning: ""},
 	},
 	"a limit that starves the card": {
-		manifests: l4, target: theHolder, then: running("500m", "1", Kubelet{StaticPolicy: true}, CPU{}), reason: ccv1.ReasonRunning, fix: "Nothing",
+		manifests: l4, target: theHolder, then: running("500m", "1", Kubelet{StaticPolicy: true}, CPU{}), reason: ccv1.ReasonRunning, fix: "resources.limits.cpu",
 		notes: notes{ccv1.ReasonCPULimitLow: "raise it to 2 or more", ccv1.ReasonCPUUse: "measures no pressure"},
 	},
 	"the same limit with the quota off": {
@@ -126,7 +126,7 @@ var cpuStates = map[string]situation{
 		manifests: l4, target: theHolder, then: running("1", "1", Kubelet{StaticPolicy: true}, CPU{}), reason: ccv1.ReasonRunning, fix: "Nothing", notes: notes{ccv1.ReasonCPUUse: "1 core of its own"},
 	},
 	"no permission": {
-		manifests: l4, target: theHolder, then: running("1", "1", Kubelet{Problem: "you may not"}, CPU{}), reason: ccv1.ReasonRunning, fix: "Nothing",
+		manifests: l4, target: theHolder, then: running("1", "1", Kubelet{Problem: "you may not"}, CPU{}), reason: ccv1.ReasonRunning, fix: "resources.limits.cpu",
 		notes: notes{ccv1.ReasonCPUUse: "you may not", ccv1.ReasonCPULimitLow: "limit of 1"},
 	},
 	"a waiting pod's limit": {

@@ -114,6 +114,10 @@ var withNode = map[string]situation{
 		manifests: Join(l4, oneGPU, eventOn("Pod", "app-0", "FailedPrepareDynamicResources", prepareFailed+"NVML: out of memory")), then: bind,
 		reason: ccv1.ReasonPrepareFailed, message: "NVML: out of memory", fix: "log of the DRA driver",
 	},
+	"the driver does not answer": {
+		manifests: Join(l4, oneGPU, eventOn("Pod", "app-0", "FailedPrepareDynamicResources", "prepare dynamic resources: NodePrepareResources: rpc error")), then: bind,
+		reason: ccv1.ReasonPrepareFailed, message: "rpc error", fix: "The kubelet tries again",
+	},
 	"a disk that the machine cannot attach": {
 		manifests: Join(l4, oneGPU, eventOn("Pod", "app-0", "FailedAttachVolume", "wrong disk type")), then: bind, reason: ccv1.ReasonVolumeNotMounted, message: "wrong disk type", fix: "kind of disk",
 	},
@@ -143,7 +147,7 @@ var withNode = map[string]situation{
 	"a pod that runs, but is older than the default class": {
 		manifests: Join(l4, Object("v1", "Namespace", "default", "metadata: {labels: {computeclass.dev/default-class: gpu}}"),
 			Object("v1", "Pod", "old", stored+", spec: {nodeName: plain, "+GPUs(0)+"}, status: {phase: Running}")),
-		target: "old", reason: ccv1.ReasonRunning, fix: "Nothing", notes: notes{ccv1.ReasonWebhookMissed: "it would have gpu", ccv1.ReasonCPUUse: "not read"},
+		target: "old", reason: ccv1.ReasonRunning, fix: "Make the pod again", notes: notes{ccv1.ReasonWebhookMissed: "it would have gpu", ccv1.ReasonCPUUse: "not read"},
 	},
 }
 

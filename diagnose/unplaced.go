@@ -57,7 +57,22 @@ func (w *World) cooldown(pool string) ccv1.Cooldown {
 var held = []ccv1.Reason{ccv1.ReasonDevicesHeld, ccv1.ReasonFragmented}
 
 // nodeNotes says why the existing nodes do not help, with one node as the example of each reason.
-func (g *group) nodeNotes(c simulator.Case, headline ccv1.Reason) []Note {
+func (g *group) nodeNotes(c *simulator.Case, headline ccv1.Reason) []Note {
+	key := nodeQuestion{c, headline, lo.FromPtr(g.pod().Spec.PreemptionPolicy)}
+	if !lo.HasKey(g.nodeAnswers, key) {
+		g.nodeAnswers[key] = slices.Clip(g.askNodes(c, headline))
+	}
+	return g.nodeAnswers[key]
+}
+
+// nodeQuestion is all that the notes on nodes depend on. A queue of Jobs asks it thousands of times.
+type nodeQuestion struct {
+	about      *simulator.Case
+	headline   ccv1.Reason
+	preemption corev1.PreemptionPolicy
+}
+
+func (g *group) askNodes(c *simulator.Case, headline ccv1.Reason) []Note {
 	var notes []Note
 	for _, alike := range lo.PartitionBy(c.Nodes(), func(n simulator.NodeRefusal) ccv1.Reason { return n.Reason }) {
 		first := alike[0]

@@ -121,13 +121,13 @@ var claimMistakes = map[string]situation{
 	"a misspelt attribute": {manifests: Join(l4, claiming(Requests(Where(`gpu.porfile == ""`)))), reason: ccv1.ReasonSelectorError, fix: "Change porfile to profile"},
 	"the one clause that excludes every device": {
 		manifests: Join(l4, claiming(Requests(Where(`(has(gpu.type) && gpu.architecture == "Hopper") && ["a"].all(x, x != "&&")`)))),
-		reason:    ccv1.ReasonNoMatchingDevice, fix: "Ask in the claim",
+		reason:    ccv1.ReasonNoMatchingDevice, fix: "Change the claim",
 		message: `needs device.attributes["gpu.computeclass.dev"].architecture == "Hopper"; the node has 1 x nvidia-l4 (22.49Gi), whose architecture is "Ada Lovelace"`,
 	},
 	"clauses that no one device passes": {
 		manifests: Join(Pool("p", "nvidia-a100-80gb:1"), Mode("mig: {layout: [1g.10gb, 3g.40gb]}"),
 			claiming(Requests(Where(`gpu.profile == "1g.10gb" && device.capacity[device.driver].memory.isGreaterThan(quantity("30Gi"))`)))),
-		reason: ccv1.ReasonNoMatchingDevice, message: `isGreaterThan(quantity("30Gi")); the clauses before it leave 1 x 1g.10gb`, fix: "Ask in the claim",
+		reason: ccv1.ReasonNoMatchingDevice, message: `isGreaterThan(quantity("30Gi")); the clauses before it leave 1 x 1g.10gb`, fix: "Change the claim",
 	},
 	"more memory than an instance has": {
 		manifests: Join(Pool("p", "nvidia-h100-80gb:1"), Mode("mig: {profile: 1g.10gb}"), claiming(Requests("capacity: {requests: {memory: 30Gi}}"))),

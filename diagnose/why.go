@@ -23,7 +23,8 @@ type diagnosis struct {
 	unplaced map[*corev1.Pod]*simulator.Unplaced
 	holdings map[string][]simulator.Holding
 	// requestOf is by the request's name and by its node's, as placements have either.
-	requestOf map[string]*ccv1.NodeRequest
+	requestOf   map[string]*ccv1.NodeRequest
+	nodeAnswers map[nodeQuestion][]Note
 }
 
 func diagnose(ctx context.Context, w *World) (*diagnosis, error) {
@@ -33,7 +34,7 @@ func diagnose(ctx context.Context, w *World) (*diagnosis, error) {
 		return nil, err
 	}
 	d := &diagnosis{
-		World: w, inquiry: inquiry, holdings: w.Holdings(), requestOf: lo.Assign(w.Requests),
+		World: w, inquiry: inquiry, holdings: w.Holdings(), requestOf: lo.Assign(w.Requests), nodeAnswers: map[nodeQuestion][]Note{},
 		placed:   lo.KeyBy(lo.ToSlicePtr(inquiry.Placed), func(p *simulator.Placement) *corev1.Pod { return p.Pod }),
 		unplaced: lo.KeyBy(lo.ToSlicePtr(inquiry.Unplaced), func(u *simulator.Unplaced) *corev1.Pod { return u.Pod }),
 	}

@@ -2,7 +2,9 @@ package simulator
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +18,9 @@ import (
 // planner's own checks, on the nodes as they are and the limits as the plan leaves them.
 type Inquiry struct {
 	*Plan
-	p *planner
+	p     *planner
+	read  readLabels
+	cases map[[sha256.Size]byte]*Case
 }
 
 // Inquire makes the plan that NewPlan does. The context also bounds the later questions.
@@ -31,7 +35,7 @@ func Inquire(ctx context.Context, snapshot *Snapshot, options Options) (*Inquiry
 	for _, order := range plan.Orders {
 		p.ledger.Add(order)
 	}
-	return &Inquiry{Plan: plan, p: p}, nil
+	return &Inquiry{Plan: plan, p: p, read: labelsReadIn(snapshot), cases: map[[sha256.Size]byte]*Case{}}, nil
 }
 
 // Reason says what a pod that is placed on a node of this stage waits for.
@@ -50,20 +54,33 @@ func (q *Inquiry) Barred(rung Rung, offering Offering) *Refusal {
 	return q.p.barred(q.p.offer(rung, offering, ""))
 }
 
-// Case is the questions about one pod.
+// Case is the questions about pods that are alike. Its answers are shared, and must not be changed.
 type Case struct {
 	p *planner
 	s *shape
+	// Ladder tries the pod on every priority and pool.
+	Ladder func() []Step
+	// Nodes returns the refusals of the existing nodes of the pod's classes. For a pod
+	// without a class, those are the nodes without one.
+	Nodes func() []NodeRefusal
+
+	fallbacks map[string]*ccv1.ComputePool
 }
 
-// About takes any pod, also one that does not exist yet.
-func (q *Inquiry) About(pod *corev1.Pod) Case {
-	unplaced := *pod
-	unplaced.Status.NominatedNodeName = ""
-	q.p.loadShapes([]*corev1.Pod{&unplaced})
+// About takes any pod, also one that does not exist yet. Pods that are alike get the same Case.
+func (q *Inquiry) About(pod *corev1.Pod) *Case {
+	q.read.add(&pod.Spec)
+	pod = q.read.strip(pod)
+	pod.Status.NominatedNodeName = ""
+	q.p.loadShapes([]*corev1.Pod{pod})
 	s := q.p.shapes[len(q.p.shapes)-1]
-	q.p.survey(s)
-	return Case{q.p, s}
+	key := shapeKey(pod, s.footprint, s.podClaims, s.volumes, s.blocked)
+	if q.cases[key] == nil {
+		q.p.survey(s)
+		c := &Case{p: q.p, s: s, fallbacks: map[string]*ccv1.ComputePool{}}
+		c.Ladder, c.Nodes, q.cases[key] = sync.OnceValue(c.ladder), sync.OnceValue(c.nodes), c
+	}
+	return q.cases[key]
 }
 
 // Step is an attempt, or with the reason Available an offering that would serve.
@@ -80,8 +97,7 @@ func (s Step) Node() *corev1.Node {
 	return s.offer.blank.object
 }
 
-// Ladder tries the pod on every priority and pool.
-func (c Case) Ladder() []Step {
+func (c *Case) ladder() []Step {
 	if c.s.blocked != nil {
 		return nil
 	}
@@ -89,7 +105,7 @@ func (c Case) Ladder() []Step {
 }
 
 // Verdict returns what would stop the pod if it were the only one waiting, or nil.
-func (c Case) Verdict() *Refusal {
+func (c *Case) Verdict() *Refusal {
 	hasRoom := func(n *node) bool { return !n.closed && c.p.admits(c.s, n) == nil && c.tryOn(n) == nil }
 	available := func(step Step) bool { return step.Reason == ccv1.ReasonAvailable }
 	if c.s.blocked == nil && (slices.ContainsFunc(c.p.candidates(c.s), hasRoom) || slices.ContainsFunc(c.Ladder(), available)) {
@@ -99,7 +115,7 @@ func (c Case) Verdict() *Refusal {
 	return headline
 }
 
-func (c Case) tryOn(n *node) (why miss) {
+func (c *Case) tryOn(n *node) (why miss) {
 	c.p.trial(func() { why = c.p.tryPlace(c.s, n, nil) })
 	return why
 }
@@ -110,9 +126,7 @@ type NodeRefusal struct {
 	Refusal
 }
 
-// Nodes returns the refusals of the existing nodes of the pod's classes. For a pod
-// without a class, those are the nodes without one.
-func (c Case) Nodes() []NodeRefusal {
+func (c *Case) nodes() []NodeRefusal {
 	if c.s.blocked != nil {
 		return nil
 	}
@@ -130,7 +144,7 @@ func (c Case) Nodes() []NodeRefusal {
 	return refusals
 }
 
-func (c Case) refusalOf(n *node) *Refusal {
+func (c *Case) refusalOf(n *node) *Refusal {
 	if why := c.p.admits(c.s, n); why != nil {
 		return why()
 	}

@@ -10,7 +10,14 @@ import (
 
 // Fallback returns the cheapest pool whose whole cards could be bought for the pod if a
 // class had a priority for them, or nil.
-func (c Case) Fallback(className string) *ccv1.ComputePool {
+func (c *Case) Fallback(class string) *ccv1.ComputePool {
+	if !lo.HasKey(c.fallbacks, class) {
+		c.fallbacks[class] = c.fallback(class)
+	}
+	return c.fallbacks[class]
+}
+
+func (c *Case) fallback(className string) *ccv1.ComputePool {
 	if c.s.blocked != nil || c.p.checkClassFor(className, c.s.pod.Namespace) != nil {
 		return nil
 	}
@@ -27,7 +34,7 @@ func (c Case) Fallback(className string) *ccv1.ComputePool {
 
 // Excess returns the resources of which the pod asks more than a step's empty node has left
 // after its DaemonSets, each with what is left.
-func (c Case) Excess(step Step) corev1.ResourceList {
+func (c *Case) Excess(step Step) corev1.ResourceList {
 	left := corev1.ResourceList{}
 	if step.Node() == nil {
 		return left
@@ -54,7 +61,7 @@ type Raise struct {
 
 // Raise returns the least limits under which so many of the pod would get nodes from a step.
 // It reports false if no limits would do.
-func (c Case) Raise(step Step, pods int) (Raise, bool) {
+func (c *Case) Raise(step Step, pods int) (Raise, bool) {
 	if step.Node() == nil {
 		return Raise{}, false
 	}

@@ -169,6 +169,16 @@ func TestWhyForANamespaceUserAndFromASnapshot(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(snapshot), 0o600))
 		assert.Equal(t, live.Findings, why(t.Context(), t, "deployment/waits", "-f", path).Findings)
 	}
+
+	// To Ada the node seems to have room, since she cannot see what takes it.
+	w.apply(Daemons("others/hog", Needs("cpu: 10")))
+	eventually(t, func(c *assert.CollectT) {
+		assert.True(c, slices.ContainsFunc(list(c, &corev1.PodList{}).Items, func(p corev1.Pod) bool { return p.Labels["app"] == "hog" && p.Spec.NodeName != "" }))
+	})
+	w.apply(Pods("large", 1, Needs("cpu: 8")))
+	eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, why(t.Context(), c, "deployment/large", asAda).Findings[0].Message, "DaemonSets leave 6 (said the controller")
+	})
 }
 
 func TestWhyWhileANodeStartsAndTheControllerIsDown(t *testing.T) {
