@@ -43,7 +43,7 @@ func (w *World) kubectl(arguments ...string) []string {
 	if w.Origin == Written {
 		return nil
 	}
-	return []string{"kubectl " + strings.Join(lo.Map(arguments, func(argument string, _ int) string {
+	return []string{"kubectl " + strings.Join(lo.Map(slices.Concat(w.ClusterFlags, arguments), func(argument string, _ int) string {
 		return lo.Ternary(shellSafe.MatchString(argument), argument, "'"+strings.ReplaceAll(argument, "'", `'\''`)+"'")
 	}), " ")}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
 	"github.com/computeclass/computeclass/internal/units"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 func classRef(name string) ref { return ref{kind: "ComputeClass", name: name} }
@@ -89,28 +90,31 @@ func (r remedy) correctPool() Fix {
 	return r.addPriority()
 }
 
-func (r remedy) raiseLimits() Fix {
-	raise, ok := r.Raise(r.closest, len(r.pods))
+func (r remedy) raiseLimits() Fix { return r.raise("Wait for other pods to end, or", r.closest) }
+
+// raise words the least limits that let a step serve the pods, or returns nothing if none would.
+func (r remedy) raise(lead string, step simulator.Step) Fix {
+	raise, ok := r.Raise(step, len(r.pods))
 	if !ok {
 		return Fix{}
 	}
 	var raised, commands []string
 	if raise.MaxNodes != nil {
-		raised = append(raised, fmt.Sprintf("maxNodes of pool %s to %d", r.closest.Pool, *raise.MaxNodes))
-		commands = r.patch(poolRef(r.closest.Pool), set("/spec/maxNodes", raise.MaxNodes))
+		raised = append(raised, fmt.Sprintf("maxNodes of pool %s to %d", step.Pool, *raise.MaxNodes))
+		commands = r.patch(poolRef(step.Pool), set("/spec/maxNodes", raise.MaxNodes))
 	}
 	operations := limitChanges(raise.Limits)
 	for _, change := range operations {
-		raised = append(raised, fmt.Sprintf("limits.%s of class %s to %s", strings.TrimPrefix(change.Path, limitsPath), r.closest.Class, strings.Trim(string(change.Value), `"`)))
+		raised = append(raised, fmt.Sprintf("limits.%s of class %s to %s", strings.TrimPrefix(change.Path, limitsPath), step.Class, strings.Trim(string(change.Value), `"`)))
 	}
 	if len(operations) > 0 {
-		commands = append(commands, r.patch(classRef(r.closest.Class), operations...)...)
+		commands = append(commands, r.patch(classRef(step.Class), operations...)...)
 	}
 	cost := ""
-	if price, ok := r.Pools[r.closest.Pool].Spec.HourlyPrice.Micros(); ok {
+	if price, ok := r.Pools[step.Pool].Spec.HourlyPrice.Micros(); ok {
 		cost = fmt.Sprintf(", for %s an hour", ccv1.PriceFromMicros(price*int64(raise.Nodes)))
 	}
-	return Fix{fmt.Sprintf("Wait for other pods to end, or raise %s. That buys %s%s.", strings.Join(raised, " and "), units.Count(raise.Nodes, "node"), cost), commands}
+	return Fix{fmt.Sprintf("%s raise %s. That buys %s%s.", lead, strings.Join(raised, " and "), units.Count(raise.Nodes, "node"), cost), commands}
 }
 
 const limitsPath = "/spec/limits/"
@@ -139,6 +143,11 @@ func (r remedy) reopenPool() Fix {
 		if notes, tolerate := r.keptOff(node); len(notes) > 0 {
 			return Fix{fmt.Sprintf("%s %s. %s", fix.Text, notes[0].Message, tolerate.Text), tolerate.Commands}
 		}
+	}
+	// A priority that the class already has is a smaller change than a new one.
+	capped, _ := lo.Find(r.Ladder(), func(step simulator.Step) bool { return step.Reason == ccv1.ReasonLimitReached })
+	if raised := r.raise(fix.Text+" Or", capped); raised.Text != "" {
+		return raised
 	}
 	return r.orPriority(fix)
 }

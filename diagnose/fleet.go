@@ -105,8 +105,8 @@ func (d *diagnosis) rungs(class *ccv1.ComputeClass) []Rung {
 		for _, offering := range rung.Offerings {
 			attempt.Pool = offering.Pool.Name
 			attempt.Refusal = lo.FromPtrOr(d.inquiry.Barred(rung, offering), Note{Reason: ccv1.ReasonAvailable, Message: "a node could be bought"})
-			cards := describeCards(offering.Pool.Spec.Machine)
-			rungs = append(rungs, Rung{Step: d.step(attempt), tier: rung.Tier, Hardware: cards, Mode: lo.Ternary(cards == "", "", rung.Priority.Mode.String())})
+			cards, mode := describeCards(offering.Pool.Spec.Machine), rung.Priority.Mode
+			rungs = append(rungs, Rung{Step: d.step(attempt), tier: rung.Tier, Hardware: cards, Mode: lo.Ternary(cards == "", "", mode.String())})
 		}
 	}
 	return rungs

@@ -38,7 +38,8 @@ func TestText(t *testing.T) {
                can be had (1 held); held by team/holder
 
   Fix: Pool spot is tried again in 3m. Against stockouts, give the class more zones, capacity types
-  or cards.
+  or cards. Or raise maxNodes of pool p to 4. That buys 3 nodes, for 3.60 an hour.
+    kubectl patch computepool/p --type=json --patch '[{"op":"add","path":"/spec/maxNodes","value":4}]'
 
 Other namespaces have 1 pending pod; -A shows them.
 `, why(t, soldOut(t), "").Text(Style{Width: 100}))
@@ -48,7 +49,7 @@ func TestNarrowAndColouredText(t *testing.T) {
 	report := why(t, soldOut(t), "")
 	narrow := report.Text(Style{Width: 40})
 	for line := range strings.SplitSeq(narrow, "\n") {
-		assert.LessOrEqual(t, utf8.RuneCountInString(line), 40, line)
+		assert.True(t, utf8.RuneCountInString(line) <= 40 || line == "    "+report.Findings[0].Fix.Commands[0], line)
 	}
 	assert.Equal(t, strings.Fields(report.Text(Style{})), strings.Fields(narrow), "the same words")
 

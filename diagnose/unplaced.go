@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -121,7 +120,11 @@ func (g *group) preemptionNotes(refusals []simulator.NodeRefusal) []Note {
 // missedWebhook blames the webhook only if its changes would alter the planner's answer.
 func (g *group) missedWebhook(headline Note) (Note, bool) {
 	pod, again := g.pod(), g.pod().DeepCopy()
-	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace)); err != nil || equality.Semantic.DeepEqual(&pod.Spec, &again.Spec) {
+	// The webhook only adds. The tenant's affinity is left out, since its lack stops no pod.
+	size := func(spec *corev1.PodSpec) int {
+		return len(spec.NodeSelector) + len(spec.Tolerations) + len(spec.ResourceClaims)
+	}
+	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace)); err != nil || size(&again.Spec) == size(&pod.Spec) {
 		return Note{}, false
 	}
 	verdict := g.inquiry.About(again).Verdict()

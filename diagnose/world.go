@@ -42,6 +42,8 @@ type World struct {
 	Origin Origin
 	// Hidden are the kinds of which the user may not read all objects.
 	Hidden []string
+	// ClusterFlags are put into each suggested command, so that it goes to the cluster that was asked.
+	ClusterFlags []string
 	// Kubelets has, by node, what the kubelets that NodesToAsk names have answered.
 	Kubelets map[string]Kubelet
 

@@ -48,6 +48,8 @@ func follow(t *testing.T, command string) {
 	output, err := exec.CommandContext(t.Context(), "sh", "-c", `kubectl() { printf '%s\n' "$@"; }; `+command).Output()
 	require.NoError(t, err, command)
 	words := strings.Split(strings.TrimSpace(string(output)), "\n")
+	require.Equal(t, "--kubeconfig="+box.Kubeconfig, words[0], "it goes to the cluster that was asked")
+	words = words[1:]
 	resource, name, _ := strings.Cut(words[1], "/")
 	kind, err := box.Client.RESTMapper().KindFor(schema.GroupVersionResource{Resource: resource})
 	require.NoError(t, err, command)
@@ -161,6 +163,8 @@ func TestWhyForANamespaceUserAndFromASnapshot(t *testing.T) {
 	output, _ = cli(t.Context(), "status", asAda)
 	assert.Contains(t, output, "1 node with 2 of 2 cards in use. Pods that wait: 1 LimitReached.")
 
+	// A file does not say which cluster it is from.
+	live.Findings[0].Fix.Commands[0] = strings.Replace(live.Findings[0].Fix.Commands[0], " --kubeconfig="+box.Kubeconfig, "", 1)
 	for _, user := range [][]string{nil, {asAda}} {
 		snapshot, ok := cli(t.Context(), slices.Concat([]string{"snapshot"}, user)...)
 		require.True(t, ok, snapshot)

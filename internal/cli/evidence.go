@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,12 +30,20 @@ func (w *world) gather(ctx context.Context, target diagnose.Target) (*diagnose.W
 		return nil, err
 	}
 	world := diagnose.NewWorld(&simulator.Snapshot{}, diagnose.Surveyed, now)
-	world.Hidden = survey.Hidden
+	world.Hidden, world.ClusterFlags = survey.Hidden, w.clusterFlags()
 	for _, object := range survey.Objects {
 		world.Add(object)
 	}
 	world.Kubelets, err = askKubelets(ctx, config, world.NodesToAsk(target), now)
 	return world, err
+}
+
+// clusterFlags returns those of the user's flags that pick the cluster, and none with credentials.
+func (w *world) clusterFlags() []string {
+	flag := func(name string, value *string) string { return lo.Ternary(*value == "", "", "--"+name+"="+*value) }
+	return lo.Compact([]string{
+		flag("kubeconfig", w.cluster.KubeConfig), flag("context", w.cluster.Context), flag("cluster", w.cluster.ClusterName), flag("server", w.cluster.APIServer),
+	})
 }
 
 func (w *world) gatherFiles(now time.Time) (*diagnose.World, error) {

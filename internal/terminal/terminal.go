@@ -13,6 +13,9 @@ import (
 
 // Plain spells out what is not printable, such as escapes and changes of direction.
 func Plain(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var out strings.Builder
 	for _, r := range text {
 		switch {
