@@ -45,7 +45,7 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonStockout:           "Against stockouts, give the class more zones, capacity types or cards.",
 	ccv1.ReasonQuotaExceeded:      "Have the cloud raise the quota that it names.",
 	ccv1.ReasonConfigurationError: "It will fail again until what the cloud names is mended, such as its rights, addresses or reservation.",
-	ccv1.ReasonTimedOut:           "If its nodes are only slow, raise the priority's provisioningTimeout; otherwise mend what the last one waited for.",
+	ccv1.ReasonTimedOut:           "If its nodes are only slow, raise the priority's provisioningTimeout; otherwise mend what the last one waited for. Timeouts that add up to more than a cooldown keep later priorities from being reached.",
 	ccv1.ReasonNodeMismatch:       "Make the pool's machine and zones say what its nodes really are.",
 	ccv1.ReasonNodeLost:           "See why the machine went away. Spot machines go at short notice, whatever the PodDisruptionBudgets say; a pod that has a controller is made again.",
 

@@ -178,5 +178,10 @@ var withoutPods = map[string]situation{
 		manifests: Join(l4, job("", "", "cpu: 2"), lease("", "11:55:00"), eventOn("Job", "train", "FailedCreate", `failed calling webhook "named-class.computeclass.dev"`)),
 		reason:    ccv1.ReasonCreateRefused, fix: "Start computeclass-controller", notes: notes{ccv1.ReasonAvailable: "", ccv1.ReasonControllerDown: "gave up its Lease 5m ago"},
 	},
+	"a Deployment whose status has the refusal": {
+		manifests: Join(l4, Object("apps/v1", "Deployment", "web", stored+`, status: {conditions: [{type: ReplicaFailure, reason: FailedCreate, message: no such account}]},
+			spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {`+GPUs(0)+"}}}")),
+		reason: ccv1.ReasonCreateRefused, message: "no such account", fix: "as the message asks", notes: notes{ccv1.ReasonNoClass: "once made"},
+	},
 	"scaled to zero": {manifests: Join(l4, Pods("app", 0)), target: "deploy/app", reason: ccv1.ReasonNoPods, fix: "Scale it up", notes: notes{ccv1.ReasonAvailable: ""}},
 }

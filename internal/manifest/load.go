@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -49,13 +50,14 @@ type Files struct {
 }
 
 type loader struct {
-	asFound  bool
-	items    []item
-	evidence []client.Object
-	seen     map[identity]item
-	snapshot *simulator.Snapshot
-	problems []error
-	warnings []string
+	asFound   bool
+	items     []item
+	evidence  []client.Object
+	described []ccv1.LabelValue
+	seen      map[identity]item
+	snapshot  *simulator.Snapshot
+	problems  []error
+	warnings  []string
 }
 
 type identity struct{ kind, namespace, name string }
@@ -77,6 +79,10 @@ func Read(source Source) (*Files, error) {
 		l.fail(strings.Join(source.Paths, ", "), errors.New("found no class, pool or workload"))
 	}
 	l.snapshot.Add(dra.DeviceClass())
+	l.described = lo.FilterMap(itemsOf[*ccv1.ComputePool](l.items), func(pool *ccv1.ComputePool, _ int) (ccv1.LabelValue, bool) {
+		accelerator := lo.FromPtr(pool.Spec.Machine.Accelerator)
+		return accelerator.Type, accelerator.Model != nil
+	})
 	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index, source.Namespace) })
 	for _, object := range l.evidence {
 		object.SetNamespace(lo.CoalesceOrEmpty(object.GetNamespace(), source.Namespace, metav1.NamespaceDefault))
@@ -125,7 +131,7 @@ func (l *loader) accept(i item, index int, namespace string) bool {
 	case *corev1.PersistentVolume:
 		o.Status.Phase = lo.CoalesceOrEmpty(o.Status.Phase, corev1.VolumeAvailable)
 	}
-	l.fail(i.origin, asErrors(validate(i.Object))...)
+	l.fail(i.origin, asErrors(validate(i.Object, l.described))...)
 
 	id := identity{kindOf(i), i.GetNamespace(), i.GetName()}
 	if first, ok := l.seen[id]; ok {

@@ -100,6 +100,15 @@ func TestWhatIsPassedOver(t *testing.T) {
 	}, warnings)
 }
 
+func TestAcceleratorsOutsideTheCatalogue(t *testing.T) {
+	const model = "machine: {accelerator: {model: {productName: Z1, brand: Nvidia, architecture: Z, computeCapability: '13.0', memoryMiB: 1024}}}"
+	_, _, err := read(Join(Pool("p", "z1:1", model), Mode("accelerator: {type: z1}")))
+	require.NoError(t, err, "one that a pool describes")
+	_, _, err = read(Object("computeclass.dev/v1", "ComputeClass", "gpu",
+		"metadata: {uid: u, creationTimestamp: '2026-01-01T00:00:00Z'}, spec: {priorities: [{name: any, accelerator: {type: z1}}]}"))
+	require.NoError(t, err, "one that a cluster holds")
+}
+
 func TestDefaults(t *testing.T) {
 	snapshot := mustRead(t, Join(Class(), Pool("p", "", "machine: {accelerator: {type: nvidia-l4}}"), Pods("app", 1, Needs("cpu: 3")),
 		Object("v1", "LimitRange", "defaults", "spec: {limits: [{type: Container, default: {cpu: 9, memory: 2Gi}}]}")))

@@ -30,8 +30,13 @@ var specPath = field.NewPath("spec")
 
 var selectors = cel.NewCache(256, cel.Features{EnableConsumableCapacity: true})
 
-// validate checks an object, and gives claims their defaults.
-func validate(object client.Object) field.ErrorList {
+// validate checks an object, and gives claims their defaults. Described are the accelerators
+// that pools define themselves.
+func validate(object client.Object, described []ccv1.LabelValue) field.ErrorList {
+	// A cluster does hold unknown ones, and its dump must load so that they can be diagnosed.
+	checkAccelerator := func(name ccv1.LabelValue, parent *field.Path) field.ErrorList {
+		return lo.Ternary(stored(object) || slices.Contains(described, name), nil, validateAccelerator(name, parent))
+	}
 	metadata := field.NewPath("metadata")
 	problems := metav1validation.ValidateLabels(object.GetLabels(), metadata.Child("labels"))
 	if name := object.GetName(); name == "" {
@@ -44,11 +49,11 @@ func validate(object client.Object) field.ErrorList {
 	switch o := object.(type) {
 	case *ccv1.ComputePool:
 		machine := specPath.Child("machine")
-		problems = slices.Concat(problems, validateAccelerator(lo.FromPtr(o.Spec.Machine.Accelerator).Type, machine),
+		problems = slices.Concat(problems, checkAccelerator(lo.FromPtr(o.Spec.Machine.Accelerator).Type, machine),
 			validateAmounts(o.Spec.Machine.Allocatable, machine.Child("allocatable")))
 	case *ccv1.ComputeClass:
 		for i, priority := range o.Spec.Priorities {
-			problems = append(problems, validateAccelerator(lo.FromPtr(priority.Accelerator).Type, specPath.Child("priorities").Index(i))...)
+			problems = append(problems, checkAccelerator(lo.FromPtr(priority.Accelerator).Type, specPath.Child("priorities").Index(i))...)
 		}
 	case *resourcev1.ResourceClaim:
 		problems = append(problems, validateClaim(&o.Spec, specPath)...)

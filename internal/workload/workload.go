@@ -30,6 +30,9 @@ type Workload struct {
 	Failure string
 }
 
+// failedCreate is the reason of a ReplicaFailure condition that is about new pods.
+const failedCreate = "FailedCreate"
+
 // Of reports false for an object that makes no pods.
 func Of(object metav1.Object) (Workload, bool) {
 	spec := field.NewPath("spec")
@@ -43,11 +46,11 @@ func Of(object metav1.Object) (Workload, bool) {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
 		w = scaled("Deployment", o.Spec.Template, o.Spec.Replicas, o.Spec.Selector)
-		failure, _ := lo.Find(o.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure })
+		failure, _ := lo.Find(o.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Reason == failedCreate })
 		w.Failure = failure.Message
 	case *appsv1.ReplicaSet:
 		w = scaled("ReplicaSet", o.Spec.Template, o.Spec.Replicas, o.Spec.Selector)
-		failure, _ := lo.Find(o.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
+		failure, _ := lo.Find(o.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Reason == failedCreate })
 		w.Failure = failure.Message
 	case *appsv1.StatefulSet:
 		w = scaled("StatefulSet", o.Spec.Template, o.Spec.Replicas, o.Spec.Selector)
