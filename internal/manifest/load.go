@@ -14,8 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -33,22 +35,43 @@ type Source struct {
 	Stdin io.Reader
 	// Namespace is given to objects that name none.
 	Namespace string
+	// AsFound adds no pods to workloads that were dumped from a cluster: that some are
+	// missing is then a fact about the cluster.
+	AsFound bool
+}
+
+// Files is what was read.
+type Files struct {
+	Snapshot *simulator.Snapshot
+	// Objects are the written ones, also of kinds that the planner does not read.
+	Objects []client.Object
+	// Warnings are about what was passed over.
+	Warnings []string
 }
 
 type loader struct {
-	items    []item
-	seen     map[identity]item
-	snapshot *simulator.Snapshot
-	problems []error
-	warnings []string
+	asFound   bool
+	items     []item
+	evidence  []client.Object
+	described []ccv1.LabelValue
+	seen      map[identity]item
+	snapshot  *simulator.Snapshot
+	problems  []error
+	warnings  []string
 }
 
 type identity struct{ kind, namespace, name string }
 
-// Load returns the snapshot, and warnings about what it passed over. Its error has
-// a line for each problem, with the file, the object and the field.
+// Load is Read for those who need only the snapshot and the warnings.
 func Load(source Source) (*simulator.Snapshot, []string, error) {
-	l := &loader{seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
+	files, err := Read(source)
+	return files.Snapshot, files.Warnings, err
+}
+
+// Read returns what it could read, even with an error. That has a line for each
+// problem, with the file, the object and the field.
+func Read(source Source) (*Files, error) {
+	l := &loader{asFound: source.AsFound, seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
 	for _, path := range source.Paths {
 		l.read(path, source.Stdin)
 	}
@@ -56,14 +79,22 @@ func Load(source Source) (*simulator.Snapshot, []string, error) {
 		l.fail(strings.Join(source.Paths, ", "), errors.New("found no class, pool or workload"))
 	}
 	l.snapshot.Add(dra.DeviceClass())
+	l.described = lo.FilterMap(itemsOf[*ccv1.ComputePool](l.items), func(pool *ccv1.ComputePool, _ int) (ccv1.LabelValue, bool) {
+		accelerator := lo.FromPtr(pool.Spec.Machine.Accelerator)
+		return accelerator.Type, accelerator.Model != nil
+	})
 	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index, source.Namespace) })
+	for _, object := range l.evidence {
+		object.SetNamespace(lo.CoalesceOrEmpty(object.GetNamespace(), source.Namespace, metav1.NamespaceDefault))
+	}
 	if len(l.problems) == 0 {
 		l.makePods()
 	}
 	if extra := len(l.problems) - maxProblems; extra > 0 {
 		l.problems = append(l.problems[:maxProblems], fmt.Errorf("and %d more", extra))
 	}
-	return l.snapshot, l.warnings, errors.Join(l.problems...)
+	objects := append(lo.Map(l.items, func(i item, _ int) client.Object { return i.Object }), l.evidence...)
+	return &Files{Snapshot: l.snapshot, Objects: objects, Warnings: l.warnings}, errors.Join(l.problems...)
 }
 
 func (l *loader) read(path string, stdin io.Reader) {
@@ -100,7 +131,7 @@ func (l *loader) accept(i item, index int, namespace string) bool {
 	case *corev1.PersistentVolume:
 		o.Status.Phase = lo.CoalesceOrEmpty(o.Status.Phase, corev1.VolumeAvailable)
 	}
-	l.fail(i.origin, asErrors(validate(i.Object))...)
+	l.fail(i.origin, asErrors(validate(i.Object, l.described))...)
 
 	id := identity{kindOf(i), i.GetNamespace(), i.GetName()}
 	if first, ok := l.seen[id]; ok {
