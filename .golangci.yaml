@@ -26,7 +26,7 @@ linters:
     depguard:
       rules:
         pure:
-          files: ["**/simulator/**", "**/admission/**", "**/dra/**", "!$test"]
+          files: ["**/simulator/**", "**/diagnose/**", "**/admission/**", "**/dra/**", "!$test"]
           deny:
           - {pkg: k8s.io/client-go, desc: decisions are pure and have no API client}
           - {pkg: sigs.k8s.io/controller-runtime, desc: decisions are pure and have no API client}

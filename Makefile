@@ -52,7 +52,7 @@ e2e-oldest: sandbox-programs ## Run the tests that depend on feature gates, with
 
 .PHONY: bench
 bench: ## Run the benchmarks
-	go test -run='^$$' -bench=. -benchmem ./simulator/... ./nodeagent
+	go test -run='^$$' -bench=. -benchmem ./simulator/... ./nodeagent ./diagnose
 
 .PHONY: generate
 generate: $(BIN)/controller-gen $(BIN)/buf ## Write the CRDs, the deep-copy code and the gRPC code

@@ -144,6 +144,7 @@ func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*c
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionReady, lo.Ternary(ok, nil, obstacles))
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, problems)
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionFeatureGatesReady, lo.Filter(problems, func(p *simulator.Refusal, _ int) bool { return p.Reason == ccv1.ReasonFeatureGateOff }))
+	summarize(class, pools, requests, r.clock.Now())
 }
 
 // setVerdict makes a condition true, or false with the first reason and all the messages.

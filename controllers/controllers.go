@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -25,6 +26,7 @@ import (
 	"github.com/computeclass/computeclass/backend/external"
 	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/metrics"
 )
 
 // Options are the controllers' settings.
@@ -44,10 +46,11 @@ type Options struct {
 type env struct {
 	Options
 	// client reads from the cache, and live from the API server.
-	client client.Client
-	live   client.Reader
-	clock  clock.PassiveClock
-	events events.EventRecorder
+	client  client.Client
+	live    client.Reader
+	clock   clock.PassiveClock
+	events  events.EventRecorder
+	metrics *metrics.Metrics
 
 	featureCache featureCache
 }
@@ -71,7 +74,7 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 			return nil, fmt.Errorf("indexing %T (are the CRDs installed?): %w", index.object, err)
 		}
 	}
-	e := &env{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock.RealClock{}, events: mgr.GetEventRecorder("computeclass")}
+	e := &env{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock.RealClock{}, events: mgr.GetEventRecorder("computeclass"), metrics: metrics.New()}
 	management, err := clusterapi.New(cmp.Or(options.ClusterAPI, config), e.clock)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for Cluster API's management cluster: %w", err)
@@ -79,6 +82,7 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 	backends := backend.Set{AWS: aws.New(e.live, clock.RealClock{}), ClusterAPI: management, Static: static.Backend{Client: e.client}, External: external.Backend{}}
 	mgr.GetWebhookServer().Register(webhookPath, &webhook.Admission{Handler: podWebhook{e}})
 	return mgr, errors.Join(
+		ctrlmetrics.Registry.Register(e.metrics),
 		classReconciler{e}.register(mgr),
 		poolReconciler{e}.register(mgr),
 		newFleetReconciler(e, backends).register(mgr),

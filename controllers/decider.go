@@ -3,13 +3,10 @@ package controllers
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -21,10 +18,9 @@ import (
 // decides, it still tells pods why they wait, and moves them to the nodes that the feed orders.
 type decider struct {
 	*env
-	kinds []cluster.Kind
-	// told is each waiting pod's last event. Losing it only repeats an event.
-	told  map[types.UID]simulator.Refusal
-	mover mover
+	kinds  []cluster.Kind
+	teller teller
+	mover  mover
 }
 
 func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -37,7 +33,8 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	d.tell(plan)
+	d.metrics.Planned(snapshot, plan, now)
+	nextEvent := d.tell(plan, now)
 	// The feed goes by the pools' status, so we begin only once that has told it to stop.
 	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
 	if fed || d.Decider != ccv1.DeciderBuiltin {
@@ -53,7 +50,7 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	steered, steerErr := d.steer(ctx, snapshot, plan)
 	nextMove, moveErr := d.migrate(ctx, snapshot, plan, steered)
 	nextRelease, releaseErr := d.releaseIdle(ctx, snapshot, plan)
-	wake := earliest(earliest(nextMove, nextRelease), earliest(discovery, nextChange(snapshot, now)))
+	wake := earliest(nextEvent, nextMove, nextRelease, discovery, nextChange(snapshot, now))
 	return d.result(wake, cmp.Or(orderErr, steerErr, moveErr, releaseErr, d.evictTrespassers(ctx, plan)))
 }
 
@@ -83,24 +80,4 @@ func discoveryEnd(snapshot *simulator.Snapshot, now time.Time) (end time.Time) {
 		}
 	}
 	return end
-}
-
-// tell puts the planner's reason on each waiting pod, whenever it changes.
-func (d *decider) tell(plan *simulator.Plan) {
-	told := map[types.UID]simulator.Refusal{}
-	say := func(pod *corev1.Pod, kind string, news simulator.Refusal) {
-		if told[pod.UID] = news; d.told[pod.UID] != news {
-			d.event(pod, kind, news.Reason, "Plan", news.Message)
-		}
-	}
-	for _, placed := range plan.Placed {
-		if order := placed.Order; placed.Stage == simulator.StageStarting {
-			message := fmt.Sprintf("a node of priority %s is on its way from pool %s", order.Priority, order.Pool)
-			say(placed.Pod, corev1.EventTypeNormal, simulator.Refusal{Reason: ccv1.ReasonNodeStarting, Message: message})
-		}
-	}
-	for _, unplaced := range plan.Unplaced {
-		say(unplaced.Pod, corev1.EventTypeWarning, unplaced.Refusal)
-	}
-	d.told = told
 }

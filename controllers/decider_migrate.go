@@ -163,8 +163,12 @@ func (d *decider) continueMove(ctx context.Context, ledger *moveLedger, move sim
 	case !steered:
 		return nil
 	case move.Empty:
+		if err := cluster.Release(ctx, d.client, request); err != nil {
+			return err
+		}
+		d.metrics.Migrated(request)
 		d.event(request, corev1.EventTypeNormal, ccv1.ConditionMigrating, "Migrate", "its pods have moved")
-		return cluster.Release(ctx, d.client, request)
+		return nil
 	}
 	return d.evictNext(ctx, ledger, move)
 }

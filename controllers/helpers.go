@@ -87,9 +87,7 @@ func (e *env) result(wake time.Time, err error) (ctrl.Result, error) {
 }
 
 // earliest ignores zero times.
-func earliest(a, b time.Time) time.Time {
-	return lo.Ternary(a.IsZero() || !b.IsZero() && b.Before(a), b, a)
-}
+func earliest(times ...time.Time) time.Time { return lo.Earliest(lo.Compact(times)...) }
 
 // enqueue maps an event on one kind of object to the names of others.
 func enqueue[T client.Object](names func(context.Context, T) ([]string, error)) handler.EventHandler {

@@ -90,11 +90,11 @@ func TestAFailedAttemptEvictsNothingAndIsPaced(t *testing.T) {
 	r := moveRig(t, "after: 0s")
 	r.settle(0)
 	for _, cooldown := range []time.Duration{time.Minute, 2 * time.Minute} {
+		require.Equal(t, []string{"next-1 Replacing", "next-2 WaitingForTurn", "spot-3 "}, r.moves())
 		r.refuse("spot-3")
 		r.settle(cooldown - time.Second)
 		require.Equal(t, []string{"next-1 PoolUnavailable", "next-2 PoolUnavailable"}, r.moves())
 		r.settle(time.Second)
-		require.Contains(t, r.names(), "spot-3")
 	}
 	assert.Empty(t, r.evicted)
 	assert.Equal(t, []string{ccv1.LabelClass}, r.taintsOf("next-1"))

@@ -96,6 +96,8 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 		if err := r.patchStatus(ctx, before, request); err != nil {
 			return r.result(time.Time{}, err)
 		}
+		class, _ := find[ccv1.ComputeClass](ctx, r.client, string(request.Spec.Class)) // At worst a fallback goes uncounted.
+		r.metrics.Advanced(class, before, request, r.clock.Now())
 	}
 	if request.Ending() {
 		return r.result(time.Time{}, cluster.Release(ctx, r.client, request))

@@ -204,7 +204,7 @@ func TestALostNodesMachineIsReleased(t *testing.T) {
 	r.settle(0)
 	assert.EqualValues(t, ccv1.ReasonNodeLost, ready(r.request("p-1").Status.Conditions).Reason)
 	r.terminate("p-1")
-	assert.Empty(t, r.names())
+	assert.Equal(t, []string{"p-2"}, r.names(), "the replacement, for a pod that is still bound to the lost node")
 }
 
 func TestThePoolRemembersItsRealSize(t *testing.T) {

@@ -34,6 +34,7 @@ import (
 	"github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/internal/metrics"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -69,7 +70,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 		builder.WithIndex(index.object, index.field, index.values)
 	}
 	c := builder.Build()
-	r.env = &env{Options: Options{Decider: ccv1.DeciderBuiltin, Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder}
+	r.env = &env{Options: Options{Decider: ccv1.DeciderBuiltin, Cooldown: time.Minute, MaxCooldown: 3 * time.Minute}, client: c, live: c, clock: r.time, events: r.recorder, metrics: metrics.New()}
 	r.fleet = newFleetReconciler(r.env, backend.Set{AWS: deniedCloud{}, Static: static.Backend{Client: c}, External: external.Backend{}})
 	r.decider = &decider{env: r.env, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))}
 

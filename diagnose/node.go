@@ -18,13 +18,6 @@ import (
 	"github.com/computeclass/computeclass/simulator"
 )
 
-const (
-	conditionMigrating = "Migrating"
-
-	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-)
-
 // explainNode also takes the name of a request, whose node may not exist yet.
 func (d *diagnosis) explainNode(name string) (Finding, error) {
 	request := d.requestOf[name]
@@ -93,8 +86,8 @@ func (d *diagnosis) tenure(request *ccv1.NodeRequest, node string, users []strin
 // drainNotes lists what would stall a consolidation, a migration or kubectl drain.
 func (w *World) drainNotes(node string, pods []*corev1.Pod) []Note {
 	var notes []Note
-	if lo.FromPtr(w.Nodes[node]).Annotations[scaleDownDisabled] == "true" {
-		notes = append(notes, notef(ccv1.ReasonDrainBlocked, "the node has the annotation %s", scaleDownDisabled))
+	if lo.FromPtr(w.Nodes[node]).Annotations[ccv1.AnnotationScaleDownDisabled] == "true" {
+		notes = append(notes, notef(ccv1.ReasonDrainBlocked, "the node has the annotation %s", ccv1.AnnotationScaleDownDisabled))
 	}
 	blocked := lo.GroupByMap(pods, func(pod *corev1.Pod) (string, string) { return w.drainBlocker(pod), podName(pod) })
 	for _, blocker := range lo.Compact(slices.Sorted(slices.Values(lo.Keys(blocked)))) {
@@ -111,11 +104,11 @@ func (w *World) drainBlocker(pod *corev1.Pod) string {
 	switch {
 	case spent:
 		return "PodDisruptionBudget " + budget.Name + " allows no disruption"
-	case pod.Annotations[safeToEvict] == "false":
-		return "annotated " + safeToEvict + "=false"
+	case pod.Annotations[ccv1.AnnotationSafeToEvict] == "false":
+		return "annotated " + ccv1.AnnotationSafeToEvict + "=false"
 	case lo.HasKey(pod.Spec.NodeSelector, corev1.LabelHostname):
 		return "pinned to this node by " + corev1.LabelHostname
-	case pod.Annotations[safeToEvict] == "true":
+	case pod.Annotations[ccv1.AnnotationSafeToEvict] == "true":
 		return ""
 	case controllerOf(pod) == ref{}:
 		return "no controller would make it again"
@@ -133,7 +126,7 @@ func (w *World) drainBlocker(pod *corev1.Pod) string {
 func (d *diagnosis) priorityNotes(request *ccv1.NodeRequest) []Note {
 	var notes []Note
 	order, class := &request.Spec, d.Classes[string(request.Spec.Class)]
-	if c := meta.FindStatusCondition(request.Status.Conditions, conditionMigrating); c != nil {
+	if c := meta.FindStatusCondition(request.Status.Conditions, ccv1.ConditionMigrating); c != nil {
 		doing := lo.Ternary(c.Status == metav1.ConditionTrue, "its pods are being moved to a better priority", "its pods are not being moved to a better priority")
 		notes = append(notes, Note{Reason: ccv1.Reason(c.Reason), Message: strings.Join(lo.Compact([]string{doing, c.Message}), ": ")})
 	}

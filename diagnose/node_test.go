@@ -55,7 +55,7 @@ var nodeStates = map[string]situation{
 
 	"a spent budget": blockedBy("PodDisruptionBudget all", func(*corev1.Pod) {}, Object("policy/v1", "PodDisruptionBudget", "team/all", "spec: {selector: {}}")),
 	"a bare pod":     blockedBy("no controller", func(p *corev1.Pod) { p.OwnerReferences = nil }),
-	"not to evict":   blockedBy("annotated", func(p *corev1.Pod) { p.Annotations = map[string]string{safeToEvict: "false"} }),
+	"not to evict":   blockedBy("annotated", func(p *corev1.Pod) { p.Annotations = map[string]string{ccv1.AnnotationSafeToEvict: "false"} }),
 	"a pinned pod":   blockedBy("pinned", func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "p-1"} }),
 	"local storage": blockedBy("local storage", func(p *corev1.Pod) {
 		p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}

@@ -230,11 +230,20 @@ var classTrouble = map[string]situation{
 		notes: notes{ccv1.ReasonDeviceTainted: "1 with the taint computeclass.dev/unhealthy", ccv1.ReasonXIDError: "card 0 of node p-1: as the agent saw it"},
 	},
 	"a shared node of another namespace": {
-		manifests: Join(Pool("p", "nvidia-l4:1", "maxNodes: 1"), Mode("sharing: {strategy: TimeSlicing, maxClients: 4}"), oneGPU),
+		manifests: Join(Pool("p", "nvidia-l4:1", "maxNodes: 1"), Mode("sharing: {strategy: TimeSlicing, maxClients: 4}"), oneGPU,
+			Object("v1", "Pod", "team/busy", "spec: {nodeName: p-1, "+Needs("cpu: 1")+"}, status: {phase: Running}")),
 		then: func(w *World) {
 			node := ready(w, "any")
 			node.Labels[ccv1.LabelTenant], w.Requests[node.Name].Spec.Tenant = "team", "team"
 		},
 		reason: ccv1.ReasonLimitReached, fix: "maxNodes", notes: notes{ccv1.ReasonNamespaceConflict: "serves namespace team"},
+	},
+	"an idle node of another namespace": {
+		manifests: Join(Pool("p", "nvidia-l4:1", "maxNodes: 1"), Mode("sharing: {strategy: TimeSlicing, maxClients: 4}"), oneGPU),
+		then: func(w *World) {
+			node := ready(w, "any")
+			node.Labels[ccv1.LabelTenant], w.Requests[node.Name].Spec.Tenant = "team", "team"
+		},
+		reason: ccv1.ReasonNodeStarting, fix: "Wait", notes: notes{ccv1.ReasonReassigning: "being made over", ccv1.ReasonNamespaceConflict: "serves namespace team"},
 	},
 }

@@ -46,6 +46,11 @@ func diagnose(ctx context.Context, w *World) (*diagnosis, error) {
 			d.requestOf[name] = request
 		}
 	}
+	for _, reuse := range inquiry.Reuses {
+		request := reuse.Request.DeepCopy()
+		request.Status.Successor = new(reuse.Order.Purpose())
+		d.requestOf[request.Status.NodeName] = request.Next()
+	}
 	return d, nil
 }
 

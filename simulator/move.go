@@ -94,11 +94,13 @@ func (p *planner) continueMoves() {
 	}
 }
 
-// considerMoves tries each other node by itself, and buys nothing. One that is idle just goes.
+// considerMoves tries each other node by itself, and buys nothing. One that is idle just
+// goes, and one to which pods are still coming would be closed in their faces.
 func (p *planner) considerMoves() {
 	idle := lo.Keyify(p.plan.Idle)
 	for _, n := range p.movable() {
-		if !n.request.Has(ccv1.ConditionMigrating) && !lo.HasKey(idle, n.request) {
+		settled := n.workloads == lo.CountBy(n.pods, func(pod *corev1.Pod) bool { return Holds(pod, n.object, p.options.Now) && pod.DeletionTimestamp == nil })
+		if settled && !n.request.Has(ccv1.ConditionMigrating) && !lo.HasKey(idle, n.request) {
 			p.plan.Candidates = append(p.plan.Candidates, p.tryMove(n))
 		}
 	}

@@ -110,6 +110,12 @@ func TestOnlyABetterTierIsAGain(t *testing.T) {
 	assert.Empty(t, plan(t, snapshot).Candidates, "under another name, in one tier")
 }
 
+func TestANodeIsNotMovedBeforeItsPodsHaveCome(t *testing.T) {
+	snapshot := load(t, Pool("p", ""), Pool("q", ""), Class(bestThenWorse, migrate), Pods("app", 1))
+	running(t, snapshot, "worse", "")
+	assert.Empty(t, plan(t, snapshot).Candidates)
+}
+
 func TestAnEditLeavesNodesOutOfDate(t *testing.T) {
 	snapshot := load(t, Pool("p", "nvidia-a30:1"), Class(migrate), replica("a", "p-1", replicaSet))
 	running(t, snapshot, "any", "")

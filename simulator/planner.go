@@ -46,6 +46,7 @@ type planner struct {
 	claims   claimIndex
 	shared   map[types.NamespacedName]*sharedClaim
 	topology topology
+	read     readLabels
 	// modest are the spread constraints, by id, for which no domain is wished.
 	modest map[string]bool
 	// volumeUsers names the claim that each statically provisioned volume is set aside for.
@@ -62,7 +63,7 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
 		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[4]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
 		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
-		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}},
+		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}}, read: labelsReadIn(snapshot),
 	}
 	for name, class := range snapshot.Classes {
 		p.ladders[name] = Ladder(class, snapshot.Pools)

@@ -29,7 +29,7 @@ func (c *Case) fallback(className string) *ccv1.ComputePool {
 	if len(offers) == 0 {
 		return nil
 	}
-	return cheapest(offers, func(*offer) int { return 1 }).Pool
+	return c.p.cheapest(offers, func(*offer) int { return 1 }, true).Pool
 }
 
 // Excess returns the resources of which the pod asks more than a step's empty node has left

@@ -72,7 +72,6 @@ func (p *planner) repurpose(old *node, o *offer, s *shape, wished wishes) (*node
 		p.ledger.Add(old.order)
 	})
 	n := p.registered(o.blank, o.order, old.object, nil)
-	n.stage = StageNew
 	p.settle(n, old.pods)
 	if why := p.admits(s, n); why != nil {
 		return n, why

@@ -115,7 +115,7 @@ func (p *planner) loadShapes(waiting []*corev1.Pod) {
 		if blocked == nil && p.placeNominated(pod, f, claims) {
 			continue
 		}
-		key := shapeKey(pod, f, claims, volumes, blocked)
+		key := shapeKey(p.read.strip(pod), f, claims, volumes, blocked)
 		s, ok := byKey[key]
 		if !ok {
 			s = p.newShape(pod, f, claims, volumes)

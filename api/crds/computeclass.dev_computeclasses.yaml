@@ -32,9 +32,21 @@ spec:
     - jsonPath: .status.nodes
       name: Nodes
       type: integer
+    - description: What its nodes cost an hour
+      jsonPath: .status.hourlyPrice
+      name: Price
+      type: string
+    - description: When the next cooldown ends
+      jsonPath: .status.retryAt
+      name: Retry
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.summary
+      name: Priorities
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Valid")].message
       name: Problem
       priority: 1
@@ -599,6 +611,13 @@ spec:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
+              hourlyPrice:
+                description: hourlyPrice is the sum over those nodes that have a price.
+                maxLength: 16
+                type: string
+                x-kubernetes-validations:
+                - message: must be a decimal number in quotes, such as "4.10"
+                  rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
               moved:
                 description: |-
                   moved are the workloads whose moved pods are awaited. Each node here counts
@@ -710,6 +729,14 @@ spec:
                       x-kubernetes-list-map-keys:
                       - type
                       x-kubernetes-list-type: map
+                    hourlyPrice:
+                      description: hourlyPrice is the sum over those nodes that have
+                        a price.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a decimal number in quotes, such as "4.10"
+                        rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
                     name:
                       description: name is the priority's name.
                       type: string
@@ -724,11 +751,25 @@ spec:
                         type: string
                       type: array
                       x-kubernetes-list-type: atomic
+                    retryAt:
+                      description: retryAt is when the first cooldown among its pools
+                        ends. It is unset while a node could be bought.
+                      format: date-time
+                      type: string
                   required:
                   - name
                   type: object
+                maxItems: 65
                 type: array
                 x-kubernetes-list-type: atomic
+              retryAt:
+                description: retryAt is the earliest of the priorities'.
+                format: date-time
+                type: string
+              summary:
+                description: summary gives each priority's nodes and state on one
+                  line, for kubectl get.
+                type: string
             type: object
         required:
         - spec

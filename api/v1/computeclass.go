@@ -18,7 +18,10 @@ import (
 // +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
 // +kubebuilder:printcolumn:name="Next",type=string,JSONPath=`.status.nextPriority`,description="The best priority that can be bought now"
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.nodes`
+// +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.status.hourlyPrice`,description="What its nodes cost an hour"
+// +kubebuilder:printcolumn:name="Retry",type=string,JSONPath=`.status.retryAt`,description="When the next cooldown ends"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Priorities",type=string,priority=1,JSONPath=`.status.summary`
 // +kubebuilder:printcolumn:name="Problem",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Valid")].message`
 type ComputeClass struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -291,6 +294,18 @@ type ComputeClassStatus struct {
 	// +optional
 	Nodes int32 `json:"nodes"`
 
+	// hourlyPrice is the sum over those nodes that have a price.
+	// +optional
+	HourlyPrice Price `json:"hourlyPrice,omitempty"`
+
+	// retryAt is the earliest of the priorities'.
+	// +optional
+	RetryAt *metav1.Time `json:"retryAt,omitempty"`
+
+	// summary gives each priority's nodes and state on one line, for kubectl get.
+	// +optional
+	Summary string `json:"summary,omitempty"`
+
 	// disabledFeatureGates are the gates that the class's modes need, and that are off in
 	// the API server. Those priorities are passed over.
 	// +optional
@@ -310,6 +325,7 @@ type ComputeClassStatus struct {
 	// priorities has an entry for each priority, in the order in which they are tried.
 	// +optional
 	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=65
 	Priorities []PriorityStatus `json:"priorities,omitempty"`
 }
 
@@ -326,6 +342,14 @@ type PriorityStatus struct {
 	// nodes counts its nodes, including those starting or being released.
 	// +optional
 	Nodes int32 `json:"nodes"`
+
+	// hourlyPrice is the sum over those nodes that have a price.
+	// +optional
+	HourlyPrice Price `json:"hourlyPrice,omitempty"`
+
+	// retryAt is when the first cooldown among its pools ends. It is unset while a node could be bought.
+	// +optional
+	RetryAt *metav1.Time `json:"retryAt,omitempty"`
 
 	// conditions has Ready, which says whether a node could be bought now, or why not.
 	// +optional

@@ -281,6 +281,10 @@ func (in *ComputeClassStatus) DeepCopyInto(out *ComputeClassStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.RetryAt != nil {
+		in, out := &in.RetryAt, &out.RetryAt
+		*out = (*in).DeepCopy()
+	}
 	if in.DisabledFeatureGates != nil {
 		in, out := &in.DisabledFeatureGates, &out.DisabledFeatureGates
 		*out = make([]FeatureGate, len(*in))
@@ -1103,6 +1107,10 @@ func (in *PriorityStatus) DeepCopyInto(out *PriorityStatus) {
 		in, out := &in.Pools, &out.Pools
 		*out = make([]string, len(*in))
 		copy(*out, *in)
+	}
+	if in.RetryAt != nil {
+		in, out := &in.RetryAt, &out.RetryAt
+		*out = (*in).DeepCopy()
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions

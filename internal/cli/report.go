@@ -16,7 +16,9 @@ import (
 
 // report is a plan as users see it. Its JSON form is a public contract.
 type report struct {
-	Nodes    []*nodeGroup  `json:"nodes"`
+	Nodes []*nodeGroup `json:"nodes"`
+	// Reused are the idle nodes that go to another class or tenant.
+	Reused   []reusedNode  `json:"reused,omitempty"`
 	Placed   int           `json:"placed"`
 	Unplaced []unplacedPod `json:"unplaced"`
 
@@ -34,6 +36,12 @@ type nodeGroup struct {
 	HourlyPrice ccv1.Price `json:"hourlyPrice,omitempty"`
 
 	order *ccv1.NodeRequestSpec
+}
+
+type reusedNode struct {
+	Node     string          `json:"node"`
+	Class    ccv1.LabelValue `json:"class"`
+	Priority ccv1.LabelValue `json:"priority"`
 }
 
 type unplacedPod struct {
@@ -65,6 +73,9 @@ func newReport(plan *simulator.Plan) *report {
 		if r.placedOn[placement.Stage]++; placement.Stage == simulator.StageNew {
 			groupOf(placement.Order).Pods++
 		}
+	}
+	for _, reuse := range plan.Reuses {
+		r.Reused = append(r.Reused, reusedNode{Node: reuse.Request.Status.NodeName, Class: reuse.Order.Class, Priority: reuse.Order.Priority})
 	}
 	for _, u := range plan.Unplaced {
 		r.Unplaced = append(r.Unplaced, unplacedPod{Pod: u.Pod.Namespace + "/" + u.Pod.Name, Refusal: u.Refusal, Priorities: u.Attempts})
@@ -111,6 +122,9 @@ func (r *report) summary() string {
 	if nodes > 0 && lo.EveryBy(r.Nodes, func(g *nodeGroup) bool { return g.HourlyPrice != "" }) {
 		total := lo.SumBy(r.Nodes, func(g *nodeGroup) int64 { return lo.T2(g.HourlyPrice.Micros()).A })
 		text += fmt.Sprintf(", for %s an hour", ccv1.PriceFromMicros(total))
+	}
+	if len(r.Reused) > 0 {
+		text += fmt.Sprintf(", and %s to reuse", units.Count(len(r.Reused), "idle node"))
 	}
 	waiting := r.Placed + len(r.Unplaced)
 	if waiting == 0 {
