@@ -27,6 +27,7 @@ import (
 	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/metrics"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // Options are the controllers' settings.
@@ -111,7 +112,7 @@ var indexes = []index{
 	indexOf(&ccv1.NodeRequest{}, byProviderID, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }),
 	indexOf(&ccv1.NodeRequest{}, byNode, func(r *ccv1.NodeRequest) string { return r.Status.NodeName }),
 	indexOf(&ccv1.NodeRequest{}, byPool, func(r *ccv1.NodeRequest) string { return string(r.Spec.Pool) }),
-	indexOf(&resourcev1.ResourceClaim{}, byNode, nodeOfClaim),
+	indexOf(&resourcev1.ResourceClaim{}, byNode, simulator.NodeOfClaim),
 	indexOf(&ccv1.PhysicalGPU{}, byNode, func(g *ccv1.PhysicalGPU) string { return g.Spec.NodeName }),
 	indexOf(&resourcev1.ResourceSlice{}, byNode, func(s *resourcev1.ResourceSlice) string {
 		return lo.Ternary(s.Spec.Driver == ccv1.DriverName, lo.FromPtr(s.Spec.NodeName), "")

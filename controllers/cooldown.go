@@ -13,11 +13,13 @@ import (
 // slowFailure is how long a refusal may take for its pool to be worth asking again before the next priority.
 const slowFailure = 30 * time.Second
 
-// afterFailure returns a pool's cooldown once a request made at the given time has failed.
-func (o Options) afterFailure(current *ccv1.Cooldown, ordered, now time.Time, reason ccv1.Reason, message string) *ccv1.Cooldown {
-	failures := int32(1)
+// afterFailure returns a pool's cooldown once a request has failed.
+func (o Options) afterFailure(current *ccv1.Cooldown, request *ccv1.NodeRequest, now time.Time, reason ccv1.Reason, message string) *ccv1.Cooldown {
+	failures, ordered, noNode := int32(1), request.Began(), request.Status.NodeName == ""
 	if current != nil {
 		if now.Before(current.Until.Time) {
+			// If a reused node has failed, the next would too.
+			current.NoNode = current.NoNode && noNode
 			return current
 		}
 		// Ten requests refused together are one failure. Only a retry makes it another.
@@ -29,7 +31,7 @@ func (o Options) afterFailure(current *ccv1.Cooldown, ordered, now time.Time, re
 	}
 	// The API keeps whole seconds, so round up: a cooldown must never be over when it is read back.
 	until := now.Add(min(length, o.MaxCooldown) + time.Second - 1).Truncate(time.Second)
-	cooldown := &ccv1.Cooldown{Reason: reason, Message: lo.Ellipsis(message, maxMessage), Until: metav1.NewTime(until), Failures: failures}
+	cooldown := &ccv1.Cooldown{Reason: reason, Message: lo.Ellipsis(message, maxMessage), Until: metav1.NewTime(until), Failures: failures, NoNode: noNode}
 	if reason == ccv1.ReasonTimedOut || now.Sub(ordered) > slowFailure {
 		cooldown.SlowFailureTime = new(metav1.NewTime(now))
 	}

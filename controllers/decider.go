@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -38,8 +39,7 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	// The feed goes by the pools' status, so we begin only once that has told it to stop.
 	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
 	if fed || d.Decider != ccv1.DeciderBuiltin {
-		// Static nodes stay ours to release. For the others, what is left is to lift the taints that we once set.
-		plan.Orders, plan.Reuses, plan.Idle = nil, nil, lo.Filter(plan.Idle, func(r *ccv1.NodeRequest, _ int) bool { return r.Spec.Backend.Static != nil })
+		plan.Orders, plan.Reuses, plan.Idle = nil, nil, beyondAutoscaler(snapshot, plan.Idle, now)
 	}
 	discovery := discoveryEnd(snapshot, now)
 	if !discovery.IsZero() {
@@ -52,6 +52,15 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	nextRelease, releaseErr := d.releaseIdle(ctx, snapshot, plan)
 	wake := earliest(nextEvent, nextMove, nextRelease, discovery, nextChange(snapshot, now))
 	return d.result(wake, cmp.Or(orderErr, steerErr, moveErr, releaseErr, d.evictTrespassers(ctx, plan)))
+}
+
+// beyondAutoscaler returns the idle nodes that stay ours to release: static ones, and those that
+// it takes for busy because of a trespasser. For the others, what is left is to lift our taints.
+func beyondAutoscaler(snapshot *simulator.Snapshot, idle []*ccv1.NodeRequest, now time.Time) []*ccv1.NodeRequest {
+	seemsBusy := lo.Keyify(lo.FilterMap(lo.Values(snapshot.Pods), func(pod *corev1.Pod, _ int) (string, bool) { return pod.Spec.NodeName, simulator.IsWorkload(pod, now) }))
+	return lo.Filter(idle, func(r *ccv1.NodeRequest, _ int) bool {
+		return r.Spec.Backend.Static != nil || lo.HasKey(seemsBusy, r.Status.NodeName)
+	})
 }
 
 // nextChange is when the plan may change though no event says so.

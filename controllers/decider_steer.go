@@ -31,7 +31,7 @@ func steering(request *ccv1.NodeRequest, rank int) []corev1.Taint {
 		return corev1.Taint{Key: fmt.Sprint(ccv1.TaintFallback, i+1), Effect: corev1.TaintEffectPreferNoSchedule}
 	})
 	if evicting(request) {
-		taints = append(taints, corev1.Taint{Key: ccv1.TaintMigrating, Effect: corev1.TaintEffectNoSchedule})
+		taints = append(taints, simulator.MigratingTaint)
 	}
 	return taints
 }
@@ -69,7 +69,7 @@ func (d *decider) evictTrespassers(ctx context.Context, plan *simulator.Plan) (e
 }
 
 // evict goes through the eviction API, which answers TooManyRequests when a disruption budget says no.
-func (d *decider) evict(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
+func (e *env) evict(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
 	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
-	return client.IgnoreNotFound(d.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...))
+	return client.IgnoreNotFound(e.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...))
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // healthReconciler tells pods of their cards' faults. The agent cannot: no policy
@@ -36,18 +37,19 @@ func (r *healthReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 	}
 	status := lo.FromPtr(card).Status
 	healthy := lo.FromPtr(meta.FindStatusCondition(status.Conditions, ccv1.ConditionHealthy))
-	pods, err := r.podsOf(ctx, lo.FromPtr(status.Holder).UnhealthyClaims)
+	node := lo.FromPtr(card).Spec.NodeName
+	pods, err := r.podsOf(ctx, node, lo.FromPtr(status.Holder).UnhealthyClaims)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	before, now := r.told[key.Name], map[corev1.ObjectReference]string{}
 	for _, pod := range pods {
 		if now[pod] = healthy.Message; before[pod] != healthy.Message {
-			r.tell(pod, corev1.EventTypeWarning, ccv1.Reason(healthy.Reason), fmt.Sprintf("on node %s, %s", card.Spec.NodeName, healthy.Message))
+			r.tell(pod, corev1.EventTypeWarning, ccv1.Reason(healthy.Reason), fmt.Sprintf("on node %s, %s", node, healthy.Message))
 		}
 	}
 	// A pod that has ended is told nothing.
-	remaining, err := r.podsOf(ctx, lo.Ternary(len(before) > 0, lo.FromPtr(status.Holder).Claims, nil))
+	remaining, err := r.podsOf(ctx, node, lo.Ternary(len(before) > 0, lo.FromPtr(status.Holder).Claims, nil))
 	for _, pod := range remaining {
 		if lo.HasKey(before, pod) && !lo.HasKey(now, pod) && healthy.Status != metav1.ConditionUnknown {
 			r.tell(pod, corev1.EventTypeNormal, ccv1.ConditionHealthy, "the device has recovered from: "+before[pod])
@@ -62,8 +64,8 @@ func (r *healthReconciler) tell(pod corev1.ObjectReference, kind string, reason 
 	r.event(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}, kind, reason, "CheckHealth", note)
 }
 
-// podsOf takes claims as namespace/name.
-func (r *healthReconciler) podsOf(ctx context.Context, claims []string) ([]corev1.ObjectReference, error) {
+// podsOf takes claims as namespace/name. It passes over those of other nodes, which an agent has no business naming.
+func (r *healthReconciler) podsOf(ctx context.Context, node string, claims []string) ([]corev1.ObjectReference, error) {
 	var pods []corev1.ObjectReference
 	for _, key := range claims {
 		namespace, name, _ := strings.Cut(key, "/")
@@ -72,7 +74,7 @@ func (r *healthReconciler) podsOf(ctx context.Context, claims []string) ([]corev
 			return nil, err
 		}
 		for _, consumer := range claim.Status.ReservedFor {
-			if consumer.Resource == "pods" {
+			if consumer.Resource == "pods" && simulator.NodeOfClaim(claim) == node {
 				pods = append(pods, corev1.ObjectReference{Namespace: namespace, Name: consumer.Name, UID: consumer.UID})
 			}
 		}

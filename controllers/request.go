@@ -17,6 +17,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // requestReconciler takes each NodeRequest from order to release.
@@ -64,7 +65,7 @@ func (r requestReconciler) register(mgr ctrl.Manager) error {
 			return namesBy(ctx, byNode, pod.Spec.NodeName, (*ccv1.NodeRequest).Ending)
 		})).
 		Watches(&resourcev1.ResourceClaim{}, enqueue(func(ctx context.Context, claim *resourcev1.ResourceClaim) ([]string, error) {
-			return namesBy(ctx, byNode, nodeOfClaim(claim), (*ccv1.NodeRequest).Ending)
+			return namesBy(ctx, byNode, simulator.NodeOfClaim(claim), (*ccv1.NodeRequest).Ending)
 		})).
 		Watches(&ccv1.ComputePool{}, enqueue(func(ctx context.Context, pool *ccv1.ComputePool) ([]string, error) {
 			return namesBy(ctx, byPool, pool.Name, func(request *ccv1.NodeRequest) bool { return !request.Has(ccv1.ConditionLaunched) || request.Ending() })
@@ -159,7 +160,7 @@ func (r requestReconciler) stop(ctx context.Context, request *ccv1.NodeRequest, 
 	// The cooldown comes first. A failed request beside an open pool would be ordered again.
 	if h.blamePool {
 		if err := r.updateCooldown(ctx, request, func(c *ccv1.Cooldown) *ccv1.Cooldown {
-			return r.afterFailure(c, request.Began(), r.clock.Now(), h.reason, h.message)
+			return r.afterFailure(c, request, r.clock.Now(), h.reason, h.message)
 		}); err != nil {
 			return err
 		}

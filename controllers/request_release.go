@@ -71,6 +71,11 @@ func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest,
 			return err
 		}
 	}
+	if len(busy) == 0 {
+		if err := r.turnAway(ctx, request); err != nil {
+			return err
+		}
+	}
 	status, reason := metav1.ConditionTrue, ccv1.Reason(ccv1.ConditionDrained)
 	message := lo.Ternary(request.Spec.Backend.Static == nil, "waiting for the backend to remove the machine",
 		"waiting for the node agent to put the cards back as it found them") + backendError(pool, request)
@@ -112,30 +117,52 @@ func (r requestReconciler) cordon(ctx context.Context, request *ccv1.NodeRequest
 // users names the pods that are on a closed node, or have a claim there and are about to be.
 // Those come first, since a pod goes from the second kind to the first.
 func (r requestReconciler) users(ctx context.Context, node *corev1.Node) ([]string, error) {
-	var claims resourcev1.ResourceClaimList
-	if err := r.client.List(ctx, &claims, client.MatchingFields{byNode: node.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	claimants, err := r.claimants(ctx, node.Name)
+	if err != nil {
 		return nil, err
 	}
-	var coming []string
-	for _, claim := range claims.Items {
-		for _, consumer := range claim.Status.ReservedFor {
-			pod, key := &corev1.Pod{}, client.ObjectKey{Namespace: claim.Namespace, Name: consumer.Name}
-			if err := r.live.Get(ctx, key, pod); client.IgnoreNotFound(err) != nil {
-				return nil, err
-			}
-			if pod.UID == consumer.UID && simulator.IsWaiting(pod) {
-				coming = append(coming, key.String())
-			}
-		}
-	}
+	coming := lo.FilterMap(claimants, func(pod *corev1.Pod, _ int) (string, bool) {
+		return pod.Namespace + "/" + pod.Name, simulator.IsWaiting(pod)
+	})
 	bound, err := fleet.Workloads(ctx, r.live, node, r.clock.Now())
 	return slices.Sorted(slices.Values(lo.Union(bound, coming))), err
 }
 
-// nodeOfClaim goes by our pools, which have their nodes' names.
-func nodeOfClaim(claim *resourcev1.ResourceClaim) string {
-	ours, _ := lo.Find(lo.FromPtr(claim.Status.Allocation).Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return r.Driver == ccv1.DriverName })
-	return ours.Pool
+// claimants returns the pods for which a node's devices are reserved.
+func (r requestReconciler) claimants(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	var claims resourcev1.ResourceClaimList
+	if err := r.client.List(ctx, &claims, client.MatchingFields{byNode: node}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var pods []*corev1.Pod
+	for _, claim := range claims.Items {
+		for _, consumer := range claim.Status.ReservedFor {
+			pod := &corev1.Pod{}
+			if err := r.live.Get(ctx, client.ObjectKey{Namespace: claim.Namespace, Name: consumer.Name}, pod); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			if pod.UID == consumer.UID {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods, nil
+}
+
+// turnAway evicts the pods that wait for the devices of a drained node, whose agent prepares no
+// more: trespassers, and any whose binding was in flight. They would hold the machine, or its cards, for ever.
+func (r requestReconciler) turnAway(ctx context.Context, request *ccv1.NodeRequest) error {
+	// A static node that has been handed back may be another request's by now.
+	if request.Status.Machine.Phase == ccv1.MachineGone {
+		return nil
+	}
+	claimants, err := r.claimants(ctx, request.Status.NodeName)
+	for _, pod := range claimants {
+		if simulator.Unprepared(pod) && pod.DeletionTimestamp == nil {
+			err = cmp.Or(r.evict(ctx, pod), err)
+		}
+	}
+	return err
 }
 
 // ownNode also finds the Node of a machine that came too late for the request to launch with.

@@ -13,7 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // reassign gives an idle node to its request's successor: close it, look again, change the
@@ -65,8 +67,24 @@ func (r requestReconciler) vacate(ctx context.Context, request *ccv1.NodeRequest
 	if len(users) > 0 || err != nil {
 		return wake, fmt.Sprint("the node is used by ", users), err
 	}
+	if pod, err := r.latecomer(ctx, &request.Spec, taint.TimeAdded.Add(-settle)); pod != "" || err != nil {
+		return wake, fmt.Sprintf("pod %s of its own class has just come", pod), err
+	}
 	objection, err = r.admitAgain(ctx, &request.Spec, next)
 	return wake, objection, err
+}
+
+// latecomer names a new pod that the taint may be keeping off the node. A node that is only between
+// two pods of a Job or a StatefulSet is not idle, and its card might not be had again.
+func (r requestReconciler) latecomer(ctx context.Context, order *ccv1.NodeRequestSpec, since time.Time) (string, error) {
+	var pods corev1.PodList
+	err := r.client.List(ctx, &pods, client.InNamespace(order.Tenant), client.UnsafeDisableDeepCopy)
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; simulator.IsWaiting(pod) && pod.CreationTimestamp.After(since) && slices.Contains(admission.Classes(pod), string(order.Class)) {
+			return pod.Namespace + "/" + pod.Name, nil
+		}
+	}
+	return "", err
 }
 
 // admitAgain holds the successor against its class's limits, on the worker that admits all requests.

@@ -81,6 +81,11 @@ func TestAReuseIsCalledOff(t *testing.T) {
 		"by a pod that was just bound": func(r *rig) {
 			r.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "late"}, Spec: corev1.PodSpec{NodeName: "p-1"}})
 		},
+		"by the tenant's next pod": func(r *rig) {
+			r.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "red", Name: "next"}, Spec: corev1.PodSpec{
+				NodeSelector: map[string]string{ccv1.LabelClass: "gpu"}, Tolerations: []corev1.Toleration{{Key: ccv1.LabelClass, Operator: corev1.TolerationOpExists}},
+			}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}}})
+		},
 		"by a claim that was just allocated": func(r *rig) { r.reserve() },
 		"by a limit":                         func(r *rig) { edit(r, r.class(), func(c *ccv1.ComputeClass) { c.Spec.Limits.Nodes = new(int32(0)) }) },
 	} {
@@ -113,6 +118,41 @@ func TestAClaimThatComesInBetweenSavesTheMachine(t *testing.T) {
 		r.settle(0)
 		r.terminate("p-1")
 	})
+}
+
+func TestAPodThatLandsOnADrainedNodeIsTurnedAway(t *testing.T) {
+	r, _ := closedRig(t)
+	r.settle(settle)
+	require.True(t, r.request("p-1").Has(ccv1.ConditionDrained))
+	r.land()
+	assert.Equal(t, []string{"coming"}, r.evicted)
+}
+
+// land binds a pod whose claim is never prepared.
+func (r *rig) land() {
+	claim, pod := r.reserve()
+	edit(r, pod, func(p *corev1.Pod) {
+		p.Spec.NodeName, p.Spec.ResourceClaims, p.Status.Phase = "p-1", []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &claim.Name}}, corev1.PodPending
+	})
+	r.settle(0)
+}
+
+func TestATrespasserKeepsNoMachine(t *testing.T) {
+	for _, decider := range []ccv1.Decider{ccv1.DeciderBuiltin, ccv1.DeciderClusterAutoscaler} {
+		r := busyRig(t, Pool("p", ""), Class())
+		r.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default"}})
+		edit(r, r.class(), func(c *ccv1.ComputeClass) {
+			c.Spec.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "ml"}}
+		})
+		r.Decider = decider
+		r.delete(r.pod("app-0"))
+		r.land()
+		require.Empty(t, r.evicted, "while it is in nobody's way")
+		r.settle(10 * time.Minute)
+		r.settle(settle)
+		assert.Equal(t, []string{"coming"}, r.evicted)
+		r.terminate("p-1")
+	}
 }
 
 func TestDeletingAClassWaitsForItsPods(t *testing.T) {
@@ -168,6 +208,11 @@ func TestPodsAreToldOfTheirCardsFaultsOnce(t *testing.T) {
 		require.NoError(t, r.client.Update(t.Context(), card))
 		lo.Must(health.Reconcile(t.Context(), named("card")))
 	}
+	liar := r.card()
+	liar.Name, liar.ResourceVersion, liar.Spec.NodeName, liar.Status.Holder.UnhealthyClaims = "liar", "", "p-2", []string{"default/coming"}
+	liar.Status.Conditions = []metav1.Condition{{Type: ccv1.ConditionHealthy, Reason: "Lie", Message: "of another node's pod"}}
+	r.create(liar)
+	lo.Must(health.Reconcile(t.Context(), named("liar")))
 	close(r.recorder.Events)
 	assert.Equal(t, []string{"Warning XIDError on node p-1, XID 48", "Normal Healthy the device has recovered from: XID 48"}, lo.ChannelToSlice(r.recorder.Events))
 }

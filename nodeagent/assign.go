@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/klog/v2"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
@@ -111,7 +113,7 @@ func (p *plugin) reassign(ctx context.Context, s situation) error {
 	if err := p.host.Restore(ctx, p.cards, found); err != nil {
 		return err
 	}
-	return p.update(func(r *checkpoint.State) { *r = checkpoint.State{BootID: r.BootID} })
+	return p.update(func(r *checkpoint.State) { *r = checkpoint.State{BootID: r.BootID, Faults: r.Faults} })
 }
 
 // take records how the cards are set up, before anything changes that.
@@ -155,10 +157,9 @@ func (p *plugin) maintain(ctx context.Context, s situation) error {
 		return err
 	}
 	// One claim's trouble is no reason to withdraw the others' devices, only to look again soon.
-	if p.settleClaims(ctx) {
-		p.appliedAt = p.clock.Now()
-	} else {
-		p.appliedAt = p.clock.Now().Add(-reapplyInterval)
+	if p.unsettled, p.appliedAt = p.settleClaims(), p.clock.Now(); p.unsettled != nil {
+		klog.FromContext(ctx).Error(p.unsettled, "Cannot bring the claims' instances in line yet")
+		p.appliedAt = time.Time{}
 	}
 	return nil
 }

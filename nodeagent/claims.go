@@ -1,15 +1,12 @@
 package nodeagent
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
-	"k8s.io/klog/v2"
 	cdispec "tags.cncf.io/container-device-interface/specs-go"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -77,7 +74,8 @@ func (p *plugin) device(name string) (dra.Device, error) {
 }
 
 // memoryLimit is for claims that name their own amounts. A daemon has one limit for all its
-// clients, so these can only go into the environment, where cards go by their order in the container.
+// clients, so these can only go into the environment. That names cards by their order in a container,
+// which may have only some of the claim's, so each gets the largest amount.
 func memoryLimit(claim checkpoint.Claim) []string {
 	byCard := map[int]int64{}
 	for _, device := range used(claim) {
@@ -88,9 +86,8 @@ func memoryLimit(claim checkpoint.Claim) []string {
 	if len(byCard) == 0 {
 		return nil
 	}
-	return []string{"CUDA_MPS_PINNED_DEVICE_MEM_LIMIT=" + strings.Join(lo.Map(slices.Sorted(maps.Keys(byCard)), func(gpu, ordinal int) string {
-		return fmt.Sprintf("%d=%dM", ordinal, byCard[gpu])
-	}), ",")}
+	most := lo.Max(lo.Values(byCard))
+	return []string{"CUDA_MPS_PINNED_DEVICE_MEM_LIMIT=" + strings.Join(lo.Times(len(byCard), func(ordinal int) string { return fmt.Sprintf("%d=%dM", ordinal, most) }), ",")}
 }
 
 // release undoes a claim. It needs no mode in force, so that a pod can always end. An
@@ -131,8 +128,8 @@ func (p *plugin) unowned(gpu int) func(dra.Placement) bool {
 }
 
 // settleClaims leaves the instances and specs of the prepared claims, and no others. It
-// finishes what a kill cut short, rebuilds what a reboot lost, and reports whether all is done.
-func (p *plugin) settleClaims(ctx context.Context) bool {
+// finishes what a kill cut short, and rebuilds what a reboot lost.
+func (p *plugin) settleClaims() error {
 	var errs []error
 	for _, uid := range lo.Union(lo.Keys(p.record.Claims), p.specs.Claims()) {
 		if phase := p.record.Claims[uid].Phase; phase != checkpoint.Prepared && phase != checkpoint.Forgotten {
@@ -153,9 +150,5 @@ func (p *plugin) settleClaims(ctx context.Context) bool {
 			errs = append(errs, p.realize(uid, claim))
 		}
 	}
-	err := errors.Join(errs...)
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot bring the claims' instances in line yet")
-	}
-	return err == nil
+	return errors.Join(errs...)
 }

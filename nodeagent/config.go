@@ -52,7 +52,7 @@ func FakeRoot(kubeletDir string) string {
 }
 
 func (c Config) host() (*hardware.Host, error) {
-	host := &hardware.Host{System: hardware.Real{Root: c.HostRoot}, Root: c.HostRoot, RootOnHost: "/", DriverRoot: c.DriverRoot, DataDir: c.dataDir()}
+	host := &hardware.Host{System: hardware.Real{Root: c.HostRoot}, Root: c.HostRoot, RootOnHost: "/", DriverRoot: c.DriverRoot}
 	if c.FakeGPUs == "" {
 		return host, nil
 	}

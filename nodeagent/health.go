@@ -20,22 +20,29 @@ import (
 // quietPeriod is how long after its last XID a device that the driver calls sound is trusted again.
 const quietPeriod = 5 * time.Minute
 
-// recordXIDs notes new errors, and forgets those from which a card has recovered.
 func (p *plugin) recordXIDs(ctx context.Context) {
-	now, news := p.clock.Now(), p.host.XIDs(p.cards)
-	kept := lo.Reject(p.record.Faults, func(f checkpoint.Fault, _ int) bool {
-		return now.Sub(f.Time) >= quietPeriod && f.GPU < len(p.cards) && p.cards[f.GPU].Verdict() == hardware.Sound
-	})
-	if len(news) == 0 && len(kept) == len(p.record.Faults) {
+	faults := p.record.Faults
+	for _, fault := range p.host.XIDs(p.cards) {
+		at := checkpoint.Placement(fault.Placement)
+		faults = lo.Reject(faults, func(f checkpoint.Fault, _ int) bool { return f.GPU == fault.GPU && f.Placement == at })
+		faults = append(faults, checkpoint.Fault{GPU: fault.GPU, Placement: at, Message: fault.Message, Time: p.clock.Now()})
+	}
+	p.setXIDs(ctx, faults)
+}
+
+// expireXIDs forgets those from which a card has recovered.
+func (p *plugin) expireXIDs(ctx context.Context) {
+	p.setXIDs(ctx, lo.Reject(p.record.Faults, func(f checkpoint.Fault, _ int) bool {
+		return p.clock.Since(f.Time) >= quietPeriod && f.GPU < len(p.cards) && p.cards[f.GPU].Verdict() == hardware.Sound
+	}))
+}
+
+// setXIDs has them count whether or not they can be saved.
+func (p *plugin) setXIDs(ctx context.Context, faults []checkpoint.Fault) {
+	if slices.Equal(faults, p.record.Faults) {
 		return
 	}
-	for _, fault := range news {
-		at := checkpoint.Placement(fault.Placement)
-		kept = slices.DeleteFunc(kept, func(f checkpoint.Fault) bool { return f.GPU == fault.GPU && f.Placement == at })
-		kept = append(kept, checkpoint.Fault{GPU: fault.GPU, Placement: at, Message: fault.Message, Time: now})
-	}
-	// A fault counts whether or not it can be saved.
-	p.record.Faults = kept
+	p.record.Faults = faults
 	if err := p.store.Save(p.record); err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot record an XID error")
 	}

@@ -16,6 +16,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/nodeagent/fake"
+	"github.com/computeclass/computeclass/nodeagent/internal/hardware"
 )
 
 // told returns what the kubelet is told of each claim's devices.
@@ -103,6 +104,12 @@ func TestRecoveryFromAnXID(t *testing.T) {
 		assert.Empty(t, usable(r.after(time.Hour).slices))
 		r.machine.Reboot()
 		assert.NotEmpty(t, usable(r.restart().slices))
+	})
+	t.Run("not by giving the node back", func(t *testing.T) {
+		r := broken(fake.Quirks{})
+		r.giveBack()
+		assert.Equal(t, ccv1.ReasonXIDError, r.reasons(r.restart(), 0)[ccv1.ConditionHealthy])
+		assert.NotContains(t, r.reasons(r.after(quietPeriod), 0), ccv1.ConditionHealthy)
 	})
 	t.Run("one that came while the agent was away", func(t *testing.T) {
 		r := newRig(t, h100)
@@ -237,6 +244,22 @@ func TestADeadMPSDaemon(t *testing.T) {
 		assert.Len(t, usable(r.look().slices), 4)
 		assert.Equal(t, "25", client().Threads)
 	})
+}
+
+func TestALimitThatAClientLiftsIsSetAgain(t *testing.T) {
+	r := newRig(t, h100)
+	r.set(mps)
+	c := claim("c", "gpu-0-share-0")
+	root, pipes := FakeRoot(r.config.KubeletDir), lo.Keys(r.machine.MPSDaemons())[0]
+	lo.Must(r.machine.Run(t.Context(), hardware.Command{
+		Path: root + "/usr/bin/nvidia-cuda-mps-control", Input: "set_default_active_thread_percentage 100",
+		Env: []string{"CUDA_MPS_PIPE_DIRECTORY=" + pipes, "LD_LIBRARY_PATH=" + root + "/run/computeclass/lib"},
+	}))
+	greedy := r.run(c)
+	assert.Empty(t, usable(r.look().slices))
+	r.machine.Stop(greedy)
+	assert.Len(t, usable(r.look().slices), 4)
+	assert.Equal(t, "25", r.run(c).Threads)
 }
 
 func TestAnMPSDaemonThatIsSlowOnceKeepsItsClients(t *testing.T) {

@@ -80,7 +80,7 @@ func TestCountersAgreeWithTheHardware(t *testing.T) {
 }
 
 func TestWhatEachModeDoesToACard(t *testing.T) {
-	for want, mode := range map[string]ccv1.Mode{"": whole, "timeslice=3": sliced, "exclusive": mps, "mig": dynamic, "mig 3g.40gb@0 3g.40gb@4": mpsOnMIG} {
+	for want, mode := range map[string]ccv1.Mode{"": whole, "timeslice=3": sliced, "exclusive": mps, "mig": dynamic, "mig 1g.20gb@0": {MIG: &ccv1.MIG{Layout: []ccv1.MIGProfile{"1g.20gb"}}}, "mig 3g.40gb@0 3g.40gb@4": mpsOnMIG} {
 		r := newRig(t, h100)
 		r.set(mode)
 		assert.Equal(t, []string{want}, r.machine.State())
@@ -248,6 +248,15 @@ func TestAmpere(t *testing.T) {
 		assert.NotEmpty(t, r.restart().slices)
 		assert.Equal(t, done, r.machine.State())
 	})
+	t.Run("held by something that is no monitor", func(t *testing.T) {
+		r := newRig(t, a30).want(mode)
+		r.machine.SetQuirks(fake.Quirks{Monitored: true})
+		assert.True(t, r.look().pause)
+		out := r.after(maxPause)
+		assert.Equal(t, ccv1.ReasonRebootRequired, r.reasons(out, 0)[ccv1.ConditionModeApplied])
+		r.situation.monitored = true
+		assert.False(t, out.pause || r.look().pause)
+	})
 	t.Run("a pending switch is taken back", func(t *testing.T) {
 		r := newRig(t, a30).want(mode)
 		r.machine.SetQuirks(fake.Quirks{Reset: fake.ResetByReboot})
@@ -256,6 +265,45 @@ func TestAmpere(t *testing.T) {
 		r.set(whole)
 		assert.Equal(t, []string{""}, r.machine.State())
 	})
+}
+
+func TestMonitorsThatHoldAnInstanceArePaused(t *testing.T) {
+	r := newRig(t, h100)
+	r.set(dynamic)
+	r.container(claim("c", "gpu-0-mig-1g10gb-6"))
+	r.machine.SetQuirks(fake.Quirks{HoldsInstances: true})
+	require.Error(t, r.end("c"))
+	assert.True(t, r.look().pause)
+	assert.False(t, r.after(maxPause).pause, "but not for ever")
+	r.machine.SetQuirks(fake.Quirks{})
+	r.look()
+	assert.Equal(t, []string{"mig"}, r.machine.State())
+
+	r.set(static)
+	r.machine.SetQuirks(fake.Quirks{HoldsInstances: true})
+	assert.True(t, r.want(dynamic).look().pause)
+}
+
+func TestAnInstanceThatWasSplitIsMadeWhole(t *testing.T) {
+	r := newRig(t, h100)
+	library := r.machine.NVML("")
+	library.Init()
+	device, _ := library.DeviceGetHandleByIndex(0)
+	device.SetMigMode(nvml.DEVICE_MIG_ENABLE)
+	profile, _ := device.GetGpuInstanceProfileInfo(nvml.GPU_INSTANCE_PROFILE_3_SLICE)
+	instance, _ := device.CreateGpuInstanceWithPlacement(&profile, &nvml.GpuInstancePlacement{Size: 4})
+	third, _ := instance.GetComputeInstanceProfileInfo(nvml.COMPUTE_INSTANCE_PROFILE_1_SLICE, 0)
+	instance.CreateComputeInstance(&third)
+	require.Equal(t, []string{"mig 3g.40gb@0(partial)"}, r.machine.State())
+	r.set(static)
+	assert.Equal(t, []string{"mig 3g.40gb@0 3g.40gb@4"}, r.machine.State())
+}
+
+func TestACardThatTakesNoIntervalCanStillBeGivenBack(t *testing.T) {
+	r := newRig(t, h100).want(sliced)
+	r.machine.SetQuirks(fake.Quirks{NoTimeSlices: true})
+	require.ErrorContains(t, r.look().modeErr, "Not Supported")
+	assert.Nil(t, r.status(r.giveBack(), 0).Holder)
 }
 
 func TestTheDriverIsAwaited(t *testing.T) {

@@ -23,6 +23,9 @@ import (
 // reapplyInterval is how often the cards are compared with their mode when nothing has changed.
 const reapplyInterval = time.Minute
 
+// maxPause is how long the monitors stay paused for a card that something goes on holding. That is then another program.
+const maxPause = 2 * time.Minute
+
 var errNoRequest = hardware.Because(ccv1.ReasonNoRequest, errors.New("no NodeRequest names this node"))
 
 // plugin owns the node's cards. The reconciler and the kubelet both reach them through it.
@@ -52,6 +55,10 @@ type plugin struct {
 	// devices is nil unless the recorded mode is in force, as it was seen to be at appliedAt.
 	devices   []dra.Device
 	appliedAt time.Time
+	// unsettled is what settleClaims last could not do.
+	unsettled error
+	// heldSince is when the monitors were first found to be in the way.
+	heldSince time.Time
 	// closed is why no new claim is taken.
 	closed error
 	// strays are instances that no claim has and a process keeps. They are among the faults.
@@ -109,6 +116,8 @@ type outcome struct {
 	driverErr, modeErr error
 	record             checkpoint.State
 	faults             []hardware.Fault
+	// pause is true while the GPU Operator's monitors should be off.
+	pause bool
 	// busy is by card, and only for cards that have no holder.
 	busy []bool
 	// damaged is the path of a checkpoint that was found damaged, if any.
@@ -133,12 +142,13 @@ func (p *plugin) sync(ctx context.Context, s situation) *outcome {
 	}
 	out := &outcome{driverErr: p.discover(), damaged: p.store.Damaged()}
 	if out.modeErr = out.driverErr; out.driverErr == nil {
-		out.modeErr = p.converge(ctx, s)
+		out.pause, out.modeErr = p.convergeAroundMonitors(ctx, s)
 		// A switch closes the driver, also one that fails.
 		if p.driver != p.host.Driver() {
 			out.driverErr = p.discover()
 		}
 	}
+	p.expireXIDs(ctx)
 	p.faults = p.findFaults(ctx)
 	out.gpus, out.record, out.faults = p.describeCards(s.accelerator), p.record, p.faults
 	if out.modeErr == nil {
@@ -154,6 +164,18 @@ func (p *plugin) sync(ctx context.Context, s situation) *outcome {
 		p.letGo()
 	}
 	return out
+}
+
+func (p *plugin) convergeAroundMonitors(ctx context.Context, s situation) (pause bool, err error) {
+	patient := p.heldSince.IsZero() || p.clock.Since(p.heldSince) < maxPause
+	s.monitored, p.host.ResetWhenHeld, p.unsettled = s.monitored && patient, !patient, nil
+	err = p.converge(ctx, s)
+	if all := errors.Join(err, p.unsettled); !errors.Is(all, errMonitored) && !errors.Is(all, hardware.ErrHeld) {
+		p.heldSince = time.Time{}
+		return false, err
+	}
+	p.heldSince = lo.CoalesceOrEmpty(p.heldSince, p.clock.Now())
+	return patient, err
 }
 
 func (p *plugin) mode() ccv1.Mode { return lo.FromPtr(p.record.Assignment).Mode }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -174,5 +175,9 @@ func (p *plugin) UnprepareResourceClaims(ctx context.Context, claims []kubeletpl
 func (p *plugin) unprepare(uid string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return explain(p.release(uid))
+	err := p.release(uid)
+	if err != nil {
+		p.appliedAt = time.Time{} // The next sync tries again, and pauses the monitors if they are the cause.
+	}
+	return explain(err)
 }

@@ -95,7 +95,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	if err := errors.Join(
 		r.report(ctx, node, s, out),
 		r.publishSlices(ctx, out.slices),
-		r.pauseMonitors(ctx, node, errors.Is(out.modeErr, errMonitored) || errors.Is(out.modeErr, hardware.ErrHeld)),
+		r.pauseMonitors(ctx, node, out.pause),
 		r.sweep(ctx, out.record.Claims),
 	); err != nil {
 		return ctrl.Result{}, err

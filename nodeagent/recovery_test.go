@@ -137,7 +137,7 @@ func TestARestartDisturbsNoPod(t *testing.T) {
 			r.start()
 			r.system.Intercept = func(call string) nvml.Return {
 				// Setting the same interval again is harmless, and the only way to be sure of it.
-				harmless := strings.Contains(call, "get_server_list") || strings.Contains(call, "--set-timeslice 3")
+				harmless := strings.Contains(call, " get_") || strings.Contains(call, "--set-timeslice 3")
 				assert.False(t, strings.HasSuffix(call, " done") && !harmless, call)
 				return nvml.SUCCESS
 			}

@@ -99,10 +99,24 @@ func walk(offers []*offer, since time.Time) [][]*offer {
 	return lo.PartitionBy(offers, func(o *offer) group { return group{o.Class.Name, o.tier, o.slowFailure(since).Unix()} })
 }
 
+// walkStart stands for the age of a demand that has none: a floor's, or a displaced pod's. A
+// failure from before the longest that one walk could take belongs to an earlier walk.
+func (p *planner) walkStart(offers []*offer) time.Time {
+	if len(offers) == 0 {
+		return time.Time{}
+	}
+	return p.options.Now.Add(-lo.SumBy(p.ladders[offers[0].Class.Name], func(r Rung) time.Duration { return time.Duration(len(r.Offerings)) * r.Priority.Timeout() }))
+}
+
 // buyFrom gets a node from the best tier that can serve the shape, and places a pod on it.
 func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
-	for _, tier := range walk(offers, s.since) {
-		for _, o := range tier {
+	since := s.since
+	if s.displaced {
+		since = p.walkStart(offers)
+	}
+	for _, tier := range walk(offers, since) {
+		// A better pool that is being passed over may still have an idle node.
+		for _, o := range offers[:slices.Index(offers, tier[len(tier)-1])+1] {
 			if n := p.reuse(o, s, wished); n != nil {
 				return n
 			}

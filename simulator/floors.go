@@ -3,7 +3,6 @@ package simulator
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -42,7 +41,7 @@ func (p *planner) orderEmpty(rungs []Rung, count int) (ordered int) {
 		if len(open) == 0 {
 			break
 		}
-		p.order(p.cheapest(walk(open, time.Time{})[0], func(*offer) int { return 1 }, true))
+		p.order(p.cheapest(walk(open, p.walkStart(open))[0], func(*offer) int { return 1 }, true))
 	}
 	return ordered
 }

@@ -2,7 +2,6 @@ package simulator
 
 import (
 	"cmp"
-	"slices"
 	"sort"
 	"time"
 
@@ -55,11 +54,11 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 }
 
 // CheckReuse is Check for a node that the pool has, and the ledger counts as old. Neither
-// maxNodes nor a backend's refusal bears on that. A cooldown after bad nodes does.
+// maxNodes nor a failure to get machines bears on that. A cooldown after bad nodes does.
 func (l *Ledger) CheckReuse(class *ccv1.ComputeClass, pool *ccv1.ComputePool, old, order *ccv1.NodeRequestSpec, now time.Time) *Refusal {
 	open := *pool
 	open.Spec.MaxNodes = nil
-	if c := pool.Status.Cooldown; c != nil && slices.Contains([]ccv1.Reason{ccv1.ReasonStockout, ccv1.ReasonQuotaExceeded, ccv1.ReasonConfigurationError}, c.Reason) {
+	if c := pool.Status.Cooldown; c != nil && c.NoNode {
 		open.Status.Cooldown = nil
 	}
 	l.count(old, -1)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,6 +26,9 @@ type Move struct {
 	// Ready is true if all their places are on nodes that are ready.
 	Ready bool
 }
+
+// MigratingTaint closes a node while its pods are evicted.
+var MigratingTaint = corev1.Taint{Key: ccv1.TaintMigrating, Effect: corev1.TaintEffectNoSchedule}
 
 // outOfDate is the tier of a node that its class no longer offers.
 const outOfDate = math.MaxInt
@@ -68,7 +72,7 @@ func migration(request *ccv1.NodeRequest) metav1.Condition {
 func (p *planner) movable() []*node {
 	nodes := lo.Filter(p.nodes, func(n *node, _ int) bool {
 		class := lo.FromPtr(p.Classes[n.class()])
-		return n.serves() && n.tier > 0 && n.healthy && !n.interrupted && lo.FromPtr(class.Spec.ActiveMigration).Enabled
+		return n.serves() && n.class() == string(n.order.Class) && n.tier > 0 && n.healthy && !n.interrupted && lo.FromPtr(class.Spec.ActiveMigration).Enabled
 	})
 	slices.SortFunc(nodes, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(b.tier, a.tier), compareRequests(a.request, b.request))
@@ -125,17 +129,21 @@ func (p *planner) move(n *node) Move {
 		move.Refusal = p.explainStuck(stuck)
 		return move
 	}
-	move.Ready = lo.EveryBy(placed, func(placement Placement) bool { return placement.Stage == StageExisting })
-	if len(displaced) == 0 {
-		move.Ready, move.Refusal = p.replaceEmpty(n)
-	}
+	move.Ready, move.Refusal = p.refillFloors(n)
+	move.Ready = move.Ready && lo.EveryBy(placed, func(placement Placement) bool { return placement.Stage == StageExisting })
 	return move
+}
+
+// ownRung is the priority of a node's name, or the zero value.
+func (p *planner) ownRung(n *node) Rung {
+	rung, _ := lo.Find(p.ladders[n.class()], func(r Rung) bool { return r.Priority.Name == n.priority() })
+	return rung
 }
 
 // anchor returns what keeps a node's pods where they are, whatever could be had.
 func (p *planner) anchor(n *node) *Refusal {
 	class, pool := p.Classes[n.class()], lo.FromPtr(p.Pools[string(n.order.Pool)])
-	rung, _ := lo.Find(p.ladders[class.Name], func(r Rung) bool { return r.Priority.Name == n.priority() })
+	rung := p.ownRung(n)
 	least := int(lo.FromPtr(rung.Priority).MinNodes)
 	switch {
 	case class.Spec.Paused || pool.Spec.Paused:
@@ -170,6 +178,8 @@ func unevictable(pod *corev1.Pod) string {
 		return "has the annotation " + ccv1.AnnotationSafeToEvict + "=" + safe
 	case slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.ResourceClaimName != nil }):
 		return "names a ResourceClaim, which ties its successor to this node too"
+	case slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &MigratingTaint, false) }):
+		return "tolerates the taint " + ccv1.TaintMigrating + ", so its successor could land here again"
 	case !said && !Replicated(pod):
 		return "is not a Deployment's, ReplicaSet's or StatefulSet's; to move it, give it the annotation " + ccv1.AnnotationSafeToEvict + "=true"
 	}
@@ -180,13 +190,26 @@ func (p *planner) betterRungs(n *node) []Rung {
 	return lo.Filter(p.ladders[n.class()], func(r Rung, _ int) bool { return r.Tier < n.tier })
 }
 
-// replaceEmpty moves a node that only its class's minNodes may be keeping.
-func (p *planner) replaceEmpty(n *node) (ready bool, refusal *Refusal) {
-	least, nodes := int(p.Classes[n.class()].Spec.MinNodes), p.byClass[n.class()]
-	if lo.CountBy(nodes, (*node).stays) < least && p.orderEmpty(p.betterRungs(n), 1) == 0 {
-		return false, refusef(ccv1.ReasonMinNodes, "the class's minNodes needs it, and no better priority can be had")
+// refillFloors orders a better node for each minNodes that a leaving one would take below its
+// figure. Left to itself, the floor would buy one that is no better, or none.
+func (p *planner) refillFloors(n *node) (ready bool, refusal *Refusal) {
+	own := p.ownRung(n)
+	ready = true
+	for _, floor := range []struct {
+		least  int32
+		rungs  []Rung
+		covers func(*node) bool
+	}{
+		{lo.FromPtr(own.Priority).MinNodes, []Rung{own}, func(other *node) bool { return other.priority() == n.priority() }},
+		{p.Classes[n.class()].Spec.MinNodes, p.betterRungs(n), func(*node) bool { return true }},
+	} {
+		staying := lo.Filter(p.byClass[n.class()], func(other *node, _ int) bool { return other.stays() && floor.covers(other) })
+		if len(staying) < int(floor.least) && p.orderEmpty(floor.rungs, 1) == 0 {
+			return false, refusef(ccv1.ReasonMinNodes, "a minNodes needs it, and no better node can be had")
+		}
+		ready = ready && lo.CountBy(staying, func(other *node) bool { return other.stage == StageExisting }) >= int(floor.least)
 	}
-	return lo.CountBy(nodes, func(other *node) bool { return other.stays() && other.stage == StageExisting }) >= least, nil
+	return ready, nil
 }
 
 // explainStuck gives the refusal of the better offering that came closest.

@@ -78,6 +78,7 @@ func TestWhatBlocksAMove(t *testing.T) {
 		"not a Job that says so":   {Join(usual, replica("a", "q-1", job+", "+safe("true"))), ""},
 		"safe-to-evict":            {Join(usual, replica("a", "q-1", replicaSet+", "+safe("false"))), ccv1.ReasonNotEvictable},
 		"a named claim":            {Join(usual, Claim("c", Requests("")), replica("a", "q-1", replicaSet, Shares("c"))), ccv1.ReasonNotEvictable},
+		"a wildcard toleration":    {Join(usual, replica("a", "q-1", replicaSet, Needs("cpu: 1")+", tolerations: [{operator: Exists}]")), ccv1.ReasonNotEvictable},
 		"a paused class":           {Join(Pool("p", ""), Class(bestThenWorse, migrate, "paused: true"), pod), ccv1.ReasonPaused},
 		"the class's limit":        {Join(Pool("p", ""), Class(bestThenWorse, migrate, "limits: {nodes: 1}"), pod), ccv1.ReasonLimitReached},
 		"a smaller machine":        {Join(Pool("p", "", "machine: {allocatable: {cpu: '4'}}"), Class(bestThenWorse, migrate), pod), ccv1.ReasonInsufficientResources},
@@ -140,6 +141,35 @@ func TestAFloorComesBackToo(t *testing.T) {
 	got = plan(t, snapshot)
 	assert.True(t, got.Moves[0].Ready && got.Moves[0].Empty)
 	assert.Empty(t, got.Idle)
+}
+
+func TestAMoveLeavesNoFloorToBuyTheSameAgain(t *testing.T) {
+	snapshot := load(t, Pool("p", ""), Pool("q", ""), Class(bestThenWorse, migrate, "minNodes: 2"), replica("a", "q-2", replicaSet))
+	running(t, snapshot, "best", "")
+	running(t, snapshot, "worse", "")
+	begin(snapshot, "q-2")
+	got := plan(t, snapshot, "p")
+	assert.Equal(t, ccv1.ReasonMinNodes, got.Moves[0].Refusal.Reason)
+	assert.Empty(t, got.Orders)
+}
+
+func TestAnOutdatedReserveNodeWaitsForItsReplacement(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-a30:1"), Class(migrate, "priorities: [{name: any, minNodes: 1}]"))
+	running(t, snapshot, "any", "")
+	snapshot.Classes["gpu"].Spec.Priorities[0].MIG = &ccv1.MIG{Profile: "1g.6gb"}
+	begin(snapshot, "p-1")
+	assert.Equal(t, ccv1.ReasonMinNodes, plan(t, snapshot, "p").Moves[0].Refusal.Reason)
+	got := plan(t, snapshot)
+	assert.Len(t, got.Orders, 1)
+	assert.False(t, got.Moves[0].Ready)
+}
+
+func TestAFloorForgivesASlowFailureOfLongAgo(t *testing.T) {
+	for ago, want := range map[time.Duration]nodes{20 * time.Minute: {"gpu/worse/q": 1}, time.Hour: {"gpu/best/p": 1}} {
+		snapshot := load(t, Pool("p", ""), Pool("q", ""), Class(bestThenWorse, "minNodes: 1"))
+		snapshot.Pools["p"].Status.Cooldown = &ccv1.Cooldown{SlowFailureTime: new(metav1.NewTime(now.Add(-ago)))}
+		assert.Equal(t, want, Count(plan(t, snapshot).Orders))
+	}
 }
 
 func TestAnInterruptionOrdersTheReplacement(t *testing.T) {

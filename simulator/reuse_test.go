@@ -22,9 +22,9 @@ func otherClass(more string) string {
 var otherPods = Pods("other", 4, GPUs(1), "nodeSelector: {computeclass.dev/class: other}")
 
 func TestAnIdleNodeIsReusedBeforeOneIsBought(t *testing.T) {
-	cooldown := func(reason ccv1.Reason) func(*simulator.Snapshot) {
+	cooldown := func(noNode bool) func(*simulator.Snapshot) {
 		return func(s *simulator.Snapshot) {
-			s.Pools["p"].Status.Cooldown = &ccv1.Cooldown{Reason: reason, Until: metav1.NewTime(now.Add(time.Hour))}
+			s.Pools["p"].Status.Cooldown = &ccv1.Cooldown{NoNode: noNode, SlowFailureTime: new(metav1.NewTime(now)), Until: metav1.NewTime(now.Add(time.Hour))}
 		}
 	}
 	usual, nothing := Join(Class(), otherClass("")), func(*simulator.Snapshot) {}
@@ -34,9 +34,9 @@ func TestAnIdleNodeIsReusedBeforeOneIsBought(t *testing.T) {
 		reused, bought int
 	}{
 		"as a rule":               {usual, nothing, 1, 0},
-		"from a sold-out pool":    {usual, cooldown(ccv1.ReasonStockout), 1, 0},
+		"from a sold-out pool":    {usual, cooldown(true), 1, 0},
 		"from a full pool":        {usual, func(s *simulator.Snapshot) { s.Pools["p"].Spec.MaxNodes = new(int32(1)) }, 1, 0},
-		"not after bad nodes":     {usual, cooldown(ccv1.ReasonTimedOut), 0, 0},
+		"not after bad nodes":     {usual, cooldown(false), 0, 0},
 		"not beyond a limit":      {Join(Class(), otherClass("limits: {nodes: 0}")), nothing, 0, 0},
 		"not one that is wanted":  {Join(usual, Pods("own", 1)), nothing, 0, 1},
 		"not one that is busy":    {Join(usual, bound("a", "p-1", "")), nothing, 0, 1},
@@ -80,7 +80,7 @@ func TestANodeThatRefusesAPodIsNotSwitchedBackAndForth(t *testing.T) {
 }
 
 func TestATrespasserCausesNoPurchase(t *testing.T) {
-	for phase, bought := range map[string]int{"Pending": 0, "Running": 1} {
+	for phase, bought := range map[string]int{"Pending": 0, "Running": 1, "Pending, initContainerStatuses: [{name: load, state: {running: {}}}]": 1} {
 		snapshot := load(t, Pool("p", "nvidia-l4:1"), Class("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: allowed}}"), Pods("allowed/app", 1, GPUs(1)),
 			allocated("c", "gpu-0", "", "reservedFor: [{resource: pods, name: intruder, uid: u}]"),
 			Object("v1", "Pod", "intruder", "metadata: {uid: u}, spec: {nodeName: p-1, "+Shares("c")+"}, status: {phase: "+phase+"}"))

@@ -1,15 +1,22 @@
 package simulator
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
-// MayTrespass reports whether a bound pod still waits for its devices, as one does that the agent refuses.
-func MayTrespass(pod *corev1.Pod) bool {
-	return pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && len(pod.Spec.ResourceClaims) > 0 && !comesWithNode(pod)
+// Unprepared reports whether a bound pod still waits for its claims, as one does that the agent
+// refuses. The kubelet makes a pod's sandbox, and starts its init containers, only after that.
+func Unprepared(pod *corev1.Pod) bool {
+	begun := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionTrue
+	}) || slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Waiting == nil || s.RestartCount > 0 })
+	return pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && len(pod.Spec.ResourceClaims) > 0 && !begun && !comesWithNode(pod)
 }
 
 // Allows applies a class's namespaceSelector. The class may be nil.
@@ -20,7 +27,17 @@ func Allows(class *ccv1.ComputeClass, namespace *corev1.Namespace) bool {
 // trespasses reports whether the scheduler, which knows nothing of namespaceSelector, has put a
 // pod where it will never start. Were its room counted as taken, another node would be bought.
 func (p *planner) trespasses(pod *corev1.Pod) bool {
-	return MayTrespass(pod) && !Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace))
+	return Unprepared(pod) && !Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace)) &&
+		slices.ContainsFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
+			claim, _, _ := p.findClaim(pod, entry)
+			return claim != nil && NodeOfClaim(claim) != ""
+		})
+}
+
+// NodeOfClaim returns the node on which a claim has our devices, or "". Our pools have their nodes' names.
+func NodeOfClaim(claim *resourcev1.ResourceClaim) string {
+	ours, _ := lo.Find(lo.FromPtr(claim.Status.Allocation).Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return r.Driver == ccv1.DriverName })
+	return ours.Pool
 }
 
 // inTheWay returns the trespassers on nodes that the plan has a use for. The others are left

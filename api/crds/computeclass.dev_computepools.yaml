@@ -537,6 +537,10 @@ spec:
                   message:
                     description: message is the failure in the backend's own words.
                     type: string
+                  noNode:
+                    description: noNode is true if the failure was that no node came.
+                      The pool's idle nodes may then still be reused.
+                    type: boolean
                   reason:
                     description: reason is the kind of failure.
                     type: string

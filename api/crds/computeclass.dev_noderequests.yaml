@@ -578,9 +578,8 @@ spec:
             - provisioningTimeout
             type: object
             x-kubernetes-validations:
-            - message: pool, backend and machine are immutable
-              rule: self.pool == oldSelf.pool && self.backend == oldSelf.backend &&
-                self.?machine == oldSelf.?machine
+            - message: pool and backend are immutable
+              rule: self.pool == oldSelf.pool && self.backend == oldSelf.backend
           status:
             description: status is how far the node has come.
             properties:

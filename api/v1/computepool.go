@@ -262,6 +262,10 @@ type Cooldown struct {
 	// until is when the pool is tried again.
 	Until metav1.Time `json:"until"`
 
+	// noNode is true if the failure was that no node came. The pool's idle nodes may then still be reused.
+	// +optional
+	NoNode bool `json:"noNode,omitempty"`
+
 	// slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
 	// by then try the pool again only after all others, so that they reach the end of their list.
 	// +optional

@@ -32,7 +32,7 @@ type NodeRequest struct {
 
 	// spec is the order. It is a copy, so that editing a class or a pool cannot disturb a
 	// busy node. It changes only when an idle node is reused: see status.successor.
-	// +kubebuilder:validation:XValidation:rule="self.pool == oldSelf.pool && self.backend == oldSelf.backend && self.?machine == oldSelf.?machine",message="pool, backend and machine are immutable"
+	// +kubebuilder:validation:XValidation:rule="self.pool == oldSelf.pool && self.backend == oldSelf.backend",message="pool and backend are immutable"
 	Spec NodeRequestSpec `json:"spec"`
 	// status is how far the node has come.
 	// +optional

@@ -43,7 +43,7 @@ func Workloads(ctx context.Context, live client.Reader, node *corev1.Node, now t
 // trespasses reports whether a pod waits for a device that its namespace will never be given.
 func trespasses(ctx context.Context, live client.Reader, pod *corev1.Pod, node *corev1.Node) (bool, error) {
 	name := node.Labels[ccv1.LabelClass]
-	if name == "" || !simulator.MayTrespass(pod) {
+	if name == "" || !simulator.Unprepared(pod) {
 		return false, nil
 	}
 	class, namespace := &ccv1.ComputeClass{}, &corev1.Namespace{}

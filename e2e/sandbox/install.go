@@ -54,11 +54,15 @@ func (s *Sandbox) install(ctx context.Context) error {
 			return fmt.Errorf("deploy/%s: %w", file, err)
 		}
 	}
-	token, err := s.token(ctx, "computeclass-controller")
+	return s.writeAccount(ctx, "controller")
+}
+
+func (s *Sandbox) writeAccount(ctx context.Context, program string) error {
+	token, err := s.token(ctx, "computeclass-"+program)
 	if err != nil {
 		return err
 	}
-	return s.writeKubeconfig(s.path("controller.kubeconfig"), token)
+	return s.writeKubeconfig(s.path(program+".kubeconfig"), token)
 }
 
 func (s *Sandbox) token(ctx context.Context, account string) (string, error) {

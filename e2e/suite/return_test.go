@@ -18,7 +18,7 @@ import (
 
 const spotFirst = "priorities: [{name: spot, capacityType: Spot}, {name: on-demand, capacityType: OnDemand}]"
 
-func pause(t *testing.T, pool string, paused bool) {
+func setPaused(t *testing.T, pool string, paused bool) {
 	t.Helper()
 	edit(t, get(t, pool, &ccv1.ComputePool{}), func(p *ccv1.ComputePool) { p.Spec.Paused = paused })
 }
@@ -34,7 +34,7 @@ func TestPodsComeBackToSpotWithinTheirBudget(t *testing.T) {
 		Class(spotFirst, "activeMigration: {enabled: true, after: 0s}"), Pods("app", 4, GPUs(1)),
 		Object("policy/v1", "PodDisruptionBudget", "app", "spec: {maxUnavailable: 0, selector: {matchLabels: {app: app}}}"))
 	w.expectRunning(4)
-	pause(t, "spot", false)
+	setPaused(t, "spot", false)
 	eventually(t, func(c *assert.CollectT) {
 		migrating := conditionOf(get(c, "gpu", &ccv1.ComputeClass{}).Status.Conditions, ccv1.ConditionMigrating)
 		assert.Contains(c, migrating.Message, "may not be evicted: The disruption budget app needs 4 healthy pods")

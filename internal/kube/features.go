@@ -19,12 +19,14 @@ import (
 func ProbeFeatures(ctx context.Context, c client.Writer, node string) (dra.Features, error) {
 	slice := probe(node)
 	slice.Spec.SharedCounters = []resourcev1.CounterSet{{Name: "set", Counters: map[string]resourcev1.Counter{"counter": {Value: *dra.MiB(1)}}}}
-	err := c.Create(ctx, slice, client.DryRunAll)
+	// A dry run has no resource version for a cache to wait for.
+	dryRun := []client.CreateOption{client.DryRunAll, client.DisableReadYourWritesConsistency}
+	err := c.Create(ctx, slice, dryRun...)
 	// Fields are dropped before validation, so only a server that keeps counters objects to where they are.
 	apart := apierrors.IsInvalid(err)
 	if apart {
 		slice = probe(node)
-		err = c.Create(ctx, slice, client.DryRunAll)
+		err = c.Create(ctx, slice, dryRun...)
 	}
 	if err != nil {
 		return dra.Features{}, fmt.Errorf("asking which feature gates are on, with a dry run: %w", err)

@@ -25,7 +25,7 @@ type cardState struct {
 
 func (c *cardState) String() string {
 	instances := lo.Map(c.Instances, func(i *instanceState, _ int) string {
-		return fmt.Sprintf("%s@%d%s", i.Profile.Name, i.Start, lo.Ternary(i.UUID == "", "(empty)", ""))
+		return fmt.Sprintf("%s@%d%s", i.Profile.Name, i.Start, lo.If(i.UUID == "", "(empty)").ElseIf(i.Partial, "(partial)").Else(""))
 	})
 	slices.Sort(instances)
 	return strings.Join(lo.Compact(append([]string{
@@ -149,7 +149,8 @@ func (c card) SetMigMode(mode int) (activation, ret nvml.Return) {
 		case !c.m.ampere():
 			s.MIG = s.PendingMIG
 		case c.m.Reset != ResetByDriver:
-			return nvml.ERROR_RESET_REQUIRED, nvml.SUCCESS
+			// The header promises the first. The second is what passed-through cards are seen to give.
+			return lo.Ternary(c.m.Reset == ResetByCommand, nvml.ERROR_RESET_REQUIRED, nvml.ERROR_NOT_SUPPORTED), nvml.SUCCESS
 		default:
 			c.m.reset(s)
 		}

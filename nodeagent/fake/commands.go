@@ -77,8 +77,8 @@ func (m *Machine) resetCard(uuid string) error {
 func (m *Machine) setTimeSlice(uuid, value string) error {
 	index, _ := m.find(uuid)
 	number, err := strconv.Atoi(value)
-	if index < 0 || m.Cards[index].MIG || err != nil || number < 0 || number > 3 {
-		return errors.New("not supported")
+	if index < 0 || m.NoTimeSlices || m.Cards[index].MIG || err != nil || number < 0 || number > 3 {
+		return errors.New("cannot set the time slice: Not Supported")
 	}
 	m.Cards[index].TimeSlice = number
 	return nil

@@ -20,6 +20,10 @@ type Quirks struct {
 	Reset Reset
 	// Monitored has a monitor, such as DCGM, hold every card open.
 	Monitored bool
+	// HoldsInstances has it hold every MIG instance too.
+	HoldsInstances bool
+	// NoTimeSlices refuses to set an interval.
+	NoTimeSlices bool
 	// OldDriver has no recovery actions, and no MPS for several users.
 	OldDriver bool
 	// BrokenMPS keeps MPS daemons from starting.

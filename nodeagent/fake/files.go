@@ -27,6 +27,7 @@ func (m *Machine) remove(name string) { lo.Must0(os.RemoveAll(filepath.Join(m.ro
 func (m *Machine) writeHostFiles() {
 	m.remove("proc")
 	m.remove("dev/shm")
+	m.remove("run/computeclass")
 	m.write("proc/sys/kernel/random/boot_id", makeUUID("boot", m.Name, m.Boot)+"\n")
 	m.writeDevices()
 	for _, c := range m.Cards {

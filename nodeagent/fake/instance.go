@@ -17,6 +17,7 @@ type instanceState struct {
 	// UUID is empty until a compute instance is made. The fake does not split an instance further.
 	UUID           string
 	ComputeProfile uint32
+	Partial        bool
 }
 
 func (i *instanceState) excludes(other *instanceState) bool {
@@ -97,16 +98,12 @@ func (g gpuInstance) GetComputeInstances(info *nvml.ComputeInstanceProfileInfo) 
 	}))
 }
 
-// CreateComputeInstance refuses one that would waste multiprocessors. Hardware allows
-// that, but the published device would then be less than it claims.
 func (g gpuInstance) CreateComputeInstance(info *nvml.ComputeInstanceProfileInfo) (nvml.ComputeInstance, nvml.Return) {
 	return computeInstance{parent: g}, g.change("CreateComputeInstance", func(s *cardState, i *instanceState) nvml.Return {
-		switch {
-		case i.UUID != "":
+		if i.UUID != "" {
 			return nvml.ERROR_INSUFFICIENT_RESOURCES
-		case info.MultiprocessorCount != uint32(i.Profile.Multiprocessors):
-			return nvml.ERROR_NOT_SUPPORTED
 		}
+		i.Partial = info.MultiprocessorCount < uint32(i.Profile.Multiprocessors)
 		i.UUID, i.ComputeProfile = makeUUID("MIG", fmt.Sprint(s.UUID, i.Profile.Name), int(i.Start)), info.Id
 		g.card.m.writeCapabilities(s, i)
 		return nvml.SUCCESS
@@ -124,7 +121,7 @@ func (c computeInstance) Destroy() nvml.Return {
 		switch {
 		case i.UUID == "":
 			return nvml.ERROR_NOT_FOUND
-		case len(m.users(i.UUID)) > 0:
+		case len(m.users(i.UUID)) > 0 || m.HoldsInstances:
 			return nvml.ERROR_IN_USE
 		}
 		i.UUID = ""

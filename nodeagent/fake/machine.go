@@ -168,7 +168,8 @@ func (m *Machine) intercept(call string) nvml.Return {
 }
 
 // State describes each card's settings, such as "mig 1g.10gb@6 3g.40gb@0" or "exclusive".
-// An instance that cannot run anything is followed by "(empty)".
+// An instance that cannot run anything is followed by "(empty)", and one that
+// cannot use all its multiprocessors by "(partial)".
 func (m *Machine) State() (states []string) {
 	m.view(func() { states = lo.Map(m.Cards, func(c *cardState, _ int) string { return c.String() }) })
 	return states

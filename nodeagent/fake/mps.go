@@ -1,11 +1,13 @@
 package fake
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -76,28 +78,49 @@ func (m *Machine) tellMPS(pipes string, words []string) (string, error) {
 	if daemon == nil {
 		return "", errors.New("cannot find MPS control daemon process")
 	}
+	if output, ok := daemon.limit(words); ok {
+		return output + "\n", nil
+	}
 	server := ""
 	if daemon.Server != nil {
 		server = fmt.Sprint(daemon.Server.PID)
 	}
-	switch command := fmt.Sprint(lo.FirstOrEmpty(words), "/", len(words)-1); {
-	case command == "get_server_list/0":
+	switch command := strings.Join(words, " "); {
+	case command == "get_server_list":
 		return server + "\n", nil
-	case command == "set_default_active_thread_percentage/1":
-		daemon.Defaults.Threads = words[1]
-	case command == "set_default_device_pinned_mem_limit/2" && slices.Contains(daemon.Devices, words[1]):
-		daemon.Defaults.Memory[words[1]] = words[2]
-	case command == "shutdown_server/1" && words[1] == server:
+	case command == "shutdown_server "+server:
 		daemon.Server.Ending = true
 		m.reapServers()
-	case command == "quit/0" && m.hasClients(daemon):
+	case command == "quit" && m.hasClients(daemon):
 		return "", errors.New("timed out while waiting for the clients to end")
-	case command == "quit/0":
+	case command == "quit":
 		delete(m.Daemons, pipes)
 	default:
 		return "", fmt.Errorf("invalid command %q", words)
 	}
 	return "", nil
+}
+
+// limit runs the commands that set and read limits. Like some drivers, it passes over a device that is named by UUID.
+func (d *MPSDaemon) limit(words []string) (output string, ok bool) {
+	device := ""
+	if ordinal, err := strconv.Atoi(lo.NthOrEmpty(words, 1)); err == nil {
+		device = lo.NthOrEmpty(d.Devices, ordinal)
+	}
+	switch fmt.Sprint(lo.FirstOrEmpty(words), "/", len(words)-1) {
+	case "set_default_active_thread_percentage/1":
+		d.Defaults.Threads = words[1]
+	case "get_default_active_thread_percentage/0":
+		return cmp.Or(d.Defaults.Threads, "100") + ".0", true
+	case "set_default_device_pinned_mem_limit/2":
+		d.Defaults.Memory[device] = words[2]
+	case "get_default_device_pinned_mem_limit/1":
+		mib, _ := strconv.Atoi(strings.TrimSuffix(d.Defaults.Memory[device], "M"))
+		return lo.Ternary(mib >= 1024, fmt.Sprint(mib/1024, "G"), fmt.Sprint(mib, "M")), true
+	default:
+		return "", false
+	}
+	return "", true
 }
 
 func (m *Machine) hasClients(daemon *MPSDaemon) bool {

@@ -80,10 +80,10 @@ func (s Store) Load() (State, error) {
 	return state, nil
 }
 
-// Save is atomic. Without an assignment it leaves no file, so even a damaged one
+// Save is atomic. Without an assignment or a fault it leaves no file, so even a damaged one
 // shows that the cards were being used.
 func (s Store) Save(state State) error {
-	if state.Assignment == nil {
+	if state.Assignment == nil && len(state.Faults) == 0 {
 		return os.RemoveAll(s.path())
 	}
 	data, err := Encode(state)

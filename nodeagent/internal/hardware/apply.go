@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -81,10 +82,14 @@ func (h *Host) Clear(ctx context.Context, cards []*Card, interval bool) error {
 		return err
 	}
 	return each(cards, func(_ int, card *Card) error {
-		if interval && !card.MIG {
-			return h.setInterval(ctx, card, ccv1.IntervalDefault)
+		if !interval || card.MIG {
+			return card.arrange(nil)
 		}
-		return card.arrange(nil)
+		// A card that takes no interval has none to clear.
+		if err := h.setInterval(ctx, card, ccv1.IntervalDefault); err != nil && !strings.Contains(strings.ToLower(err.Error()), "not supported") {
+			return err
+		}
+		return nil
 	})
 }
 

@@ -95,7 +95,7 @@ func (d *Driver) run(ctx context.Context, timeout time.Duration, command Command
 	}
 	command.Path = d.host.onHost(found[0])
 	// The MPS control daemon finds its server through PATH.
-	command.Env = append(command.Env, "PATH="+filepath.Dir(command.Path)+":/usr/sbin:/usr/bin:/sbin:/bin", "LD_LIBRARY_PATH="+libraries)
+	command.Env = append(command.Env, "PATH="+filepath.Dir(command.Path)+":/usr/sbin:/usr/bin:/sbin:/bin", "LD_LIBRARY_PATH="+d.host.onHost(libraries))
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	output, err := d.host.System.Run(ctx, command)
@@ -108,7 +108,7 @@ func (d *Driver) run(ctx context.Context, timeout time.Duration, command Command
 // linkLibraries returns a folder with NVIDIA's libraries alone. A driver container's own
 // folder also has its C library, which the host's loader could not use.
 func (d *Driver) linkLibraries() (string, error) {
-	dir := filepath.Join(d.host.DataDir, "lib")
+	dir := d.host.path(runDir, "lib")
 	if d.linked {
 		return dir, nil
 	}

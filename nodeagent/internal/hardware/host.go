@@ -48,8 +48,8 @@ type Host struct {
 	Root, RootOnHost string
 	// DriverRoot is the driver's folder below Root. If it is empty, the usual ones are tried.
 	DriverRoot string
-	// DataDir holds the MPS daemons' files. It must have the same path on the host.
-	DataDir string
+	// ResetWhenHeld has an Ampere card that something keeps open reset, or else wait for a reboot.
+	ResetWhenHeld bool
 
 	// driver is nil until it has answered, and after Close.
 	driver *Driver
@@ -58,6 +58,10 @@ type Host struct {
 	// resetTried holds the cards, by UUID, that a reset has not yet been seen to switch.
 	resetTried map[string]bool
 }
+
+// runDir is the host's folder for what the driver's programs need. An MPS server may run as
+// its client's user, who cannot enter the kubelet's.
+const runDir = "run/computeclass"
 
 // path returns the agent's path of one of the host's files.
 func (h *Host) path(elements ...string) string {

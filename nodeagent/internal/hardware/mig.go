@@ -26,6 +26,11 @@ type gpuInstance struct {
 	id uint32
 }
 
+type computeInstance struct {
+	nvml.ComputeInstance
+	multiprocessors uint32
+}
+
 func comparePlacements(a, b dra.Placement) int { return cmp.Compare(a.Start, b.Start) }
 
 // instances lists GPU instances, not MIG devices, which would miss a half-made one.
@@ -90,9 +95,12 @@ func (c *Card) Ensure(placement dra.Placement) (Instance, error) {
 	if err != nil {
 		return Instance{}, err
 	}
-	if len(computes) == 0 {
-		// Several profiles may span the instance, and only one has all its multiprocessors.
-		whole := lo.MaxBy(profiles, func(a, b nvml.ComputeInstanceProfileInfo) bool { return a.MultiprocessorCount > b.MultiprocessorCount })
+	// Several profiles may span the instance, and only one has all its multiprocessors. Someone else may have split it.
+	whole := lo.MaxBy(profiles, func(a, b nvml.ComputeInstanceProfileInfo) bool { return a.MultiprocessorCount > b.MultiprocessorCount })
+	if !slices.ContainsFunc(computes, func(c computeInstance) bool { return c.multiprocessors == whole.MultiprocessorCount }) {
+		if err := destroyAll(computes); err != nil {
+			return Instance{}, err
+		}
 		if _, ret := instance.CreateComputeInstance(&whole); ret != nvml.SUCCESS {
 			return Instance{}, check(ret, "making a compute instance")
 		}
@@ -100,7 +108,7 @@ func (c *Card) Ensure(placement dra.Placement) (Instance, error) {
 	return c.identify(instance)
 }
 
-func computeInstances(instance nvml.GpuInstance) (profiles []nvml.ComputeInstanceProfileInfo, computes []nvml.ComputeInstance, err error) {
+func computeInstances(instance nvml.GpuInstance) (profiles []nvml.ComputeInstanceProfileInfo, computes []computeInstance, err error) {
 	for enum := range nvml.COMPUTE_INSTANCE_PROFILE_COUNT {
 		profile, ret := instance.GetComputeInstanceProfileInfo(enum, nvml.COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED)
 		if absent(ret) {
@@ -113,7 +121,10 @@ func computeInstances(instance nvml.GpuInstance) (profiles []nvml.ComputeInstanc
 		if err := check(ret, "listing compute instances"); err != nil {
 			return nil, nil, err
 		}
-		profiles, computes = append(profiles, profile), append(computes, list...)
+		profiles = append(profiles, profile)
+		for _, compute := range list {
+			computes = append(computes, computeInstance{compute, profile.MultiprocessorCount})
+		}
 	}
 	return profiles, computes, nil
 }
@@ -153,11 +164,16 @@ func (c *Card) Destroy(chosen func(dra.Placement) bool) (inUse []dra.Placement, 
 		if !chosen(placement) {
 			continue
 		}
-		if failure := destroy(existing[placement]); failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", placement, failure))
-			if errors.Is(failure, nvml.ERROR_IN_USE) {
-				inUse = append(inUse, placement)
+		failure := destroy(existing[placement])
+		if errors.Is(failure, nvml.ERROR_IN_USE) {
+			inUse = append(inUse, placement)
+			// With no process on it, the holder is a monitor.
+			if all, ret := c.device.GetComputeRunningProcesses(); ret == nvml.SUCCESS && !slices.ContainsFunc(all, func(p nvml.ProcessInfo) bool { return p.GpuInstanceId == existing[placement].id }) {
+				failure = fmt.Errorf("%w: %w", failure, ErrHeld)
 			}
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", placement, failure))
 		}
 	}
 	return inUse, err
@@ -165,16 +181,23 @@ func (c *Card) Destroy(chosen func(dra.Placement) bool) (inUse []dra.Placement, 
 
 func destroy(instance nvml.GpuInstance) error {
 	_, computes, err := computeInstances(instance)
+	if err == nil {
+		err = destroyAll(computes)
+	}
 	if err != nil {
 		return err
 	}
+	if ret := instance.Destroy(); ret != nvml.ERROR_NOT_FOUND {
+		return check(ret, "destroying it")
+	}
+	return nil
+}
+
+func destroyAll(computes []computeInstance) error {
 	for _, compute := range computes {
 		if ret := compute.Destroy(); ret != nvml.SUCCESS && ret != nvml.ERROR_NOT_FOUND {
 			return check(ret, "destroying its compute instance")
 		}
-	}
-	if ret := instance.Destroy(); ret != nvml.ERROR_NOT_FOUND {
-		return check(ret, "destroying it")
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,13 +43,13 @@ func (h *Host) MPSOf(device dra.Device) MPS {
 	return MPS{h, fmt.Sprintf("%d-%d", device.GPU, device.Placement.Start)}
 }
 
-func (h *Host) mpsDir() string { return filepath.Join(h.DataDir, "mps") }
+func (h *Host) mpsDir() string { return h.path(runDir, "mps") }
 
 func (m MPS) file(name string) string { return filepath.Join(m.host.mpsDir(), m.name, name) }
 
 // Pipes returns the host's folder through which clients reach the daemon. It outlives a
 // daemon that dies, since running containers have it mounted.
-func (m MPS) Pipes() string { return m.file("pipe") }
+func (m MPS) Pipes() string { return m.host.onHost(m.file("pipe")) }
 
 // SharedMemory returns the host's folder that clients must see as /dev/shm.
 func (m MPS) SharedMemory() string { return m.host.onHost(m.host.path(mpsMemory, m.name)) }
@@ -59,6 +60,9 @@ type mpsLimits struct {
 	MemoryMiB map[string]int64 `json:"memoryMiB"`
 	Threads   int32            `json:"threads"`
 }
+
+// devices are in the order of their ordinals in the daemon.
+func (l mpsLimits) devices() []string { return slices.Sorted(maps.Keys(l.MemoryMiB)) }
 
 // mpsRecord is written once a daemon has its limits.
 type mpsRecord struct {
@@ -106,30 +110,57 @@ func (m MPS) tell(ctx context.Context, command string) (string, error) {
 func (m MPS) ensure(ctx context.Context, wanted mpsLimits) (*mpsRecord, []string, error) {
 	record := m.record()
 	servers, err := m.servers(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		if err := m.start(ctx, wanted); err != nil {
 			// It may be alive after all, and only have been slow to answer.
 			return nil, nil, errors.Join(err, m.setRecord(record))
 		}
-	} else if record != nil {
-		return record, servers, nil
+	case record != nil:
+		// A client can reach the daemon too, and a start that seemed to fail may have left a new one.
+		if kept, err := m.keepsThreads(ctx, record.Threads); kept || err != nil {
+			return record, servers, err
+		}
+		wanted = record.mpsLimits
 	}
 	record, err = m.limit(ctx, wanted)
 	return record, lo.FromPtr(record).Early, err
+}
+
+func (m MPS) keepsThreads(ctx context.Context, wanted int32) (bool, error) {
+	if wanted == 0 {
+		return true, nil
+	}
+	answer, err := m.tell(ctx, "get_default_active_thread_percentage")
+	percent, _ := strconv.ParseFloat(strings.TrimSpace(answer), 64)
+	return percent == float64(wanted), err
+}
+
+// limitMemory names the device by its ordinal, since some drivers take a UUID and then
+// ignore the limit. It reads the limit back, which the daemon rounds down to its unit.
+func (m MPS) limitMemory(ctx context.Context, ordinal int, memoryMiB int64) error {
+	if _, err := m.tell(ctx, fmt.Sprintf("set_default_device_pinned_mem_limit %d %dM", ordinal, memoryMiB)); err != nil {
+		return err
+	}
+	answer, err := m.tell(ctx, fmt.Sprint("get_default_device_pinned_mem_limit ", ordinal))
+	if answer = strings.TrimSpace(answer); err != nil || answer == fmt.Sprint(memoryMiB, "M") || memoryMiB >= 1024 && answer == fmt.Sprint(memoryMiB/1024, "G") {
+		return err
+	}
+	return fmt.Errorf("the MPS daemon was given a memory limit of %dM, and reports %q", memoryMiB, answer)
 }
 
 func (m MPS) start(ctx context.Context, limits mpsLimits) error {
 	klog.FromContext(ctx).Info("Starting an MPS daemon", "pipes", m.Pipes())
 	memory := m.host.path(mpsMemory, m.name)
 	if err := errors.Join(
-		os.MkdirAll(m.Pipes(), 0o755), os.MkdirAll(m.file("log"), 0o755), m.setRecord(nil),
+		os.MkdirAll(m.file("pipe"), 0o755), os.MkdirAll(m.file("log"), 0o755), m.setRecord(nil),
 		os.MkdirAll(filepath.Dir(memory), 0o700), os.MkdirAll(memory, 0o755), os.Chmod(memory, 0o777|fs.ModeSticky),
 	); err != nil {
 		return err
 	}
 	command := Command{Path: mpsControl, Daemon: &Daemon{SharedMemory: m.SharedMemory()}, Env: []string{
-		"CUDA_VISIBLE_DEVICES=" + strings.Join(slices.Sorted(maps.Keys(limits.MemoryMiB)), ","),
-		"CUDA_MPS_PIPE_DIRECTORY=" + m.Pipes(), "CUDA_MPS_LOG_DIRECTORY=" + m.file("log"),
+		"CUDA_VISIBLE_DEVICES=" + strings.Join(limits.devices(), ","),
+		"CUDA_MPS_PIPE_DIRECTORY=" + m.Pipes(), "CUDA_MPS_LOG_DIRECTORY=" + m.host.onHost(m.file("log")),
 	}}
 	// Without -M, which older drivers lack, a client waits until those of other user IDs have ended.
 	var err error
@@ -148,29 +179,24 @@ func (m MPS) limit(ctx context.Context, limits mpsLimits) (*mpsRecord, error) {
 	if limits.Threads == 0 {
 		return record, errors.Join(m.Check(ctx), m.setRecord(record))
 	}
-	commands := lo.MapToSlice(limits.MemoryMiB, func(uuid string, memory int64) string {
-		return fmt.Sprintf("set_default_device_pinned_mem_limit %s %dM", uuid, memory)
-	})
-	if err := m.tellAll(ctx, append(commands, fmt.Sprint("set_default_active_thread_percentage ", limits.Threads))); err != nil {
+	for ordinal, uuid := range limits.devices() {
+		if err := m.limitMemory(ctx, ordinal, limits.MemoryMiB[uuid]); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := m.tell(ctx, fmt.Sprint("set_default_active_thread_percentage ", limits.Threads)); err != nil {
 		return nil, err
 	}
 	var err error
 	if record.Early, err = m.servers(ctx); err != nil {
 		return nil, err
 	}
-	if err := m.tellAll(ctx, lo.Map(record.Early, func(pid string, _ int) string { return "shutdown_server " + pid })); err != nil {
-		return nil, err
-	}
-	return record, m.setRecord(record)
-}
-
-func (m MPS) tellAll(ctx context.Context, commands []string) error {
-	for _, command := range commands {
-		if _, err := m.tell(ctx, command); err != nil {
-			return err
+	for _, pid := range record.Early {
+		if _, err := m.tell(ctx, "shutdown_server "+pid); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return record, m.setRecord(record)
 }
 
 // stopMPS ends every daemon, unless one has a client.

@@ -13,8 +13,10 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
-// ErrHeld is among the causes when a card will not switch while a program, such as a monitor, has it open.
+// ErrHeld is among the causes when a card will not change while a program, such as a monitor, has it open.
 var ErrHeld = errors.New("a program has the card open")
+
+var errPending = fmt.Errorf("it is pending, since %w", ErrHeld)
 
 // WouldSwitch reports whether the settings make a card enter or leave MIG mode now.
 func (h *Host) WouldSwitch(cards []*Card, settings []Setting) bool {
@@ -75,6 +77,9 @@ func (h *Host) switchCards(ctx context.Context, cards []*Card, settings []Settin
 			return nil
 		}
 		needsReset, err := card.switchMIG(settings[i].MIG)
+		if errors.Is(err, errPending) && h.ResetWhenHeld && card.Architecture == "Ampere" {
+			needsReset, err = true, nil
+		}
 		if needsReset {
 			stuck = append(stuck, card.UUID)
 		}
@@ -101,14 +106,13 @@ func (c *Card) switchMIG(on bool) (needsReset bool, err error) {
 		}
 	}
 	activation, ret := c.device.SetMigMode(lo.Ternary(on, nvml.DEVICE_MIG_ENABLE, nvml.DEVICE_MIG_DISABLE))
-	switch ret = lo.CoalesceOrEmpty(ret, activation); ret {
-	case nvml.ERROR_RESET_REQUIRED:
-		return true, nil
-	case nvml.ERROR_IN_USE:
-		return false, Because(ccv1.ReasonCardInUse, fmt.Errorf("switching MIG %s: %w", onOff(on), ErrHeld))
-	case nvml.ERROR_NOT_SUPPORTED:
+	switch {
+	case ret == nvml.ERROR_NOT_SUPPORTED:
 		return false, Because(ccv1.ReasonInvalidMode, fmt.Errorf("the %s has no MIG", c.ProductName))
-	case nvml.SUCCESS:
+	case ret == nvml.ERROR_IN_USE, ret == nvml.SUCCESS && activation == nvml.ERROR_IN_USE:
+		return false, Because(ccv1.ReasonCardInUse, fmt.Errorf("switching MIG %s: %w", onOff(on), errPending))
+	case ret == nvml.SUCCESS:
+		// Drivers differ in how they say that a reset is needed, so the mode decides.
 		var current int
 		if current, _, ret = c.device.GetMigMode(); ret == nvml.SUCCESS {
 			return (current == nvml.DEVICE_MIG_ENABLE) != on, nil
