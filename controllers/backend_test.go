@@ -142,7 +142,7 @@ func TestAStaticNodeIsHandedBackAsItWasFound(t *testing.T) {
 	for _, slice := range lo.Must(simulator.Predict("metal", &r.request("p-1").Spec, nil)).Slices {
 		r.create(slice)
 	}
-	r.bind("app-0", "metal")
+	r.bind("metal")
 	require.True(t, r.request("p-1").Has(ccv1.ConditionReady))
 
 	r.delete(r.pool("p"))
@@ -189,7 +189,7 @@ func TestAnIdleStaticNodeGoesBackUnderEitherDecider(t *testing.T) {
 			r.settle(0)
 			assert.Equal(t, []string{"p"}, r.class().Status.Priorities[0].Pools)
 			r.Decider = decider
-			r.bind("app-0", "metal")
+			r.bind("metal")
 			r.settle(time.Hour)
 			require.Equal(t, []string{"p-1"}, r.names())
 

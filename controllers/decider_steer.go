@@ -49,7 +49,7 @@ func (d *decider) steer(ctx context.Context, snapshot *simulator.Snapshot, plan 
 		ours, others := lo.FilterReject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return isSteering(t) })
 		if !slices.Equal(ours, wanted) {
 			changed := node.DeepCopy()
-			changed.Spec.Taints = append(others, wanted...)
+			changed.Spec.Taints = slices.Concat(others, wanted)
 			steered, err = false, cmp.Or(d.patch(ctx, node, changed), err)
 		}
 	}

@@ -36,10 +36,10 @@ func moveRig(t *testing.T, migration string) *rig {
 	return r
 }
 
-// replace plays the ReplicaSet and the scheduler.
-func (r *rig) replace(name, node string, ready corev1.ConditionStatus) {
+// replace plays the ReplicaSet and the scheduler, which puts the new pod on the node that was bought for it.
+func (r *rig) replace(name string, ready corev1.ConditionStatus) {
 	pod := r.pod("app-3")
-	pod.Name, pod.ResourceVersion, pod.Spec.NodeName, pod.Status.Conditions[0].Status = name, "", node, ready
+	pod.Name, pod.ResourceVersion, pod.Spec.NodeName, pod.Status.Conditions[0].Status = name, "", "spot-3", ready
 	r.create(pod)
 	r.settle(movePoll)
 }
@@ -66,7 +66,7 @@ func TestPodsMoveOneAtATimeToANodeThatIsReady(t *testing.T) {
 	r.join("spot-3")
 	assert.Equal(t, []string{ccv1.LabelClass, ccv1.TaintFallback + "1", ccv1.TaintMigrating}, r.taintsOf("next-1"))
 	assert.Equal(t, []string{ccv1.LabelClass, ccv1.TaintFallback + "1"}, r.taintsOf("next-2"))
-	r.replace("new-0", "spot-3", corev1.ConditionFalse)
+	r.replace("new-0", corev1.ConditionFalse)
 	require.Equal(t, []string{"app-0"}, r.evicted)
 	assert.Equal(t, "2 nodes could do better; next-1: waiting for ReplicaSet default/app to have 4 pods Ready again",
 		meta.FindStatusCondition(r.class().Status.Conditions, ccv1.ConditionMigrating).Message)
@@ -77,7 +77,7 @@ func TestPodsMoveOneAtATimeToANodeThatIsReady(t *testing.T) {
 	// The emptied node is not paid for while its last pod comes up, but its turn lasts.
 	r.terminate("next-1")
 	r.decider = &decider{env: r.env, kinds: r.decider.kinds}
-	r.replace("new-1", "spot-3", corev1.ConditionFalse)
+	r.replace("new-1", corev1.ConditionFalse)
 	r.settle(24 * time.Hour)
 	require.Equal(t, []string{"next-2 WaitingForTurn", "spot-3 "}, r.moves())
 
@@ -136,7 +136,7 @@ func TestDisruptionBudgets(t *testing.T) {
 		r.settle(0)
 		r.join("spot-3")
 		r.budget = "closed"
-		r.replace("new-0", "spot-3", corev1.ConditionTrue)
+		r.replace("new-0", corev1.ConditionTrue)
 		require.Contains(t, r.taintsOf("next-1"), ccv1.TaintMigrating)
 		r.settle(movePatience)
 		assert.Equal(t, []string{"app-0"}, r.evicted)
@@ -158,7 +158,7 @@ func TestTurningMigrationOffStopsIt(t *testing.T) {
 	r.settle(0)
 	r.join("spot-3")
 	edit(r, r.class(), func(c *ccv1.ComputeClass) { c.Spec.ActiveMigration = nil })
-	r.replace("new-0", "spot-3", corev1.ConditionTrue)
+	r.replace("new-0", corev1.ConditionTrue)
 	assert.Equal(t, []string{"app-0"}, r.evicted)
 	assert.Equal(t, []string{"next-1 ", "next-2 ", "spot-3 "}, r.moves())
 	assert.NotContains(t, r.taintsOf("next-1"), ccv1.TaintMigrating)

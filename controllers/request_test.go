@@ -160,7 +160,7 @@ func busyRig(t *testing.T, pool, class string) *rig {
 	r := newRig(t, pool, class, Pods("app", 1))
 	r.settle(0)
 	r.join("p-1")
-	r.bind("app-0", "p-1")
+	r.bind("p-1")
 	return r
 }
 

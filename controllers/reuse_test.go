@@ -188,7 +188,7 @@ func TestANewPodTriesTheBestPoolAgain(t *testing.T) {
 	r.settle(6 * time.Minute)
 	r.join(r.names()[0])
 	pod := r.pod("app-0")
-	r.bind("app-0", r.names()[0])
+	r.bind(r.names()[0])
 	r.settle(time.Minute)
 	pod.Name, pod.ResourceVersion = "new", ""
 	r.create(pod)

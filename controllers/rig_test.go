@@ -243,7 +243,7 @@ func (r *rig) terminate(name string) {
 	r.settle(0)
 }
 
-func (r *rig) bind(pod, node string) {
-	edit(r, r.pod(pod), func(p *corev1.Pod) { p.Spec.NodeName = node })
+func (r *rig) bind(node string) {
+	edit(r, r.pod("app-0"), func(p *corev1.Pod) { p.Spec.NodeName = node })
 	r.settle(0)
 }

@@ -82,7 +82,7 @@ func newRigOn(tb testing.TB, machine func(root string) *fake.Machine) *rig {
 func tempDir(tb testing.TB) string {
 	tb.Helper()
 	if _, benchmark := tb.(*testing.B); !benchmark {
-		if dir, err := os.MkdirTemp("/dev/shm", "computeclass-test"); err == nil {
+		if dir, err := os.MkdirTemp("/dev/shm", "computeclass-test"); err == nil { //nolint:usetesting // TempDir takes no parent.
 			tb.Cleanup(func() { require.NoError(tb, os.RemoveAll(dir)) })
 			return dir
 		}

@@ -27,7 +27,7 @@ const (
 const (
 	// TaintMigrating closes a node while its pods are evicted.
 	TaintMigrating = Group + "/migrating"
-	// TaintFallback, followed by a number, is a PreferNoSchedule taint. A node has one for each
+	// TaintFallback is followed by a number to make a PreferNoSchedule taint. A node has one for each
 	// better tier of its class that has nodes, and the scheduler prefers the node with the fewest.
 	TaintFallback = Group + "/fallback-"
 )

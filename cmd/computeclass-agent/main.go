@@ -33,7 +33,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "Usage:\n  computeclass-agent [flags]          serve as the kubelet plugin\n  computeclass-agent inspect [flags]  print what it sees and would publish\nFlags:")
 		flag.PrintDefaults()
 	}
-	daemon.Main(func(ctx context.Context, restConfig *rest.Config) error { return nodeagent.Run(ctx, restConfig, config) })
+	daemon.Main(func(ctx context.Context, restConfig *rest.Config) error {
+		return nodeagent.Run(ctx, restConfig, config)
+	})
 }
 
 func addHostFlags(flags *flag.FlagSet, config *nodeagent.Config) {
