@@ -54,7 +54,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 	require.NoError(t, err)
 	r := &rig{t: t, time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))}
 	scheme := kube.Scheme()
-	builder := fake.NewClientBuilder().WithScheme(scheme).WithObjects(dra.DeviceClass()).
+	builder := fake.NewClientBuilder().WithScheme(scheme).WithObjects(dra.DeviceClass()).WithStatusSubresource(&ccv1.NodeRequest{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {
 			if r.refuseWrites {
 				return errors.New("the API server is away")
@@ -153,7 +153,11 @@ func edit[T client.Object](r *rig, name string, object T, change func(T)) T {
 	r.t.Helper()
 	require.NoError(r.t, r.client.Get(r.t.Context(), client.ObjectKey{Namespace: object.GetNamespace(), Name: name}, object))
 	change(object)
-	require.NoError(r.t, r.client.Update(r.t.Context(), object))
+	if request, ok := client.Object(object).(*ccv1.NodeRequest); ok {
+		require.NoError(r.t, r.client.Status().Update(r.t.Context(), request))
+	} else {
+		require.NoError(r.t, r.client.Update(r.t.Context(), object))
+	}
 	return object
 }
 

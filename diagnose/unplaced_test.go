@@ -151,6 +151,10 @@ var (
 )
 
 var classTrouble = map[string]situation{
+	"a mode whose feature gate is off": {
+		manifests: Join(dynamicH1, oneGPU), reason: ccv1.ReasonFeatureGateOff, message: "DRAPartitionableDevices", fix: "Turn the feature gate on",
+		then: func(w *World) { w.Classes["gpu"].Status.DisabledFeatureGates = []ccv1.FeatureGate{"DRAPartitionableDevices"} },
+	},
 	"a misspelt pool": {
 		manifests: Join(Pool("spot", ""), Class("priorities: [{name: any, pools: [spto]}]"), Pods("app", 1)),
 		reason:    ccv1.ReasonNoMatchingPool, fix: `"replace","path":"/spec/priorities/0/pools/0","value":"spot"`,

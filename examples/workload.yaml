@@ -28,7 +28,7 @@ spec:
       - {name: gpu, resourceClaimTemplateName: one-gpu}
       containers:
       - name: server
-        image: busybox
+        image: busybox:1.37
         command: [sleep, "86400"]
         resources:
           requests: {cpu: "1", memory: 8Gi}

@@ -62,13 +62,16 @@ func indexClaims(snapshot *Snapshot) claimIndex {
 	return index
 }
 
-// holdsDevices is false for a claim whose pods have all finished or trespass. Its devices
-// are moments from being free, and a Job's next pod should not get a node of its own.
+// holdsDevices is false for a claim whose pods have all finished, gone or trespass. Its
+// devices are moments from being free, and the next pod should not get a node of its own.
 func (p *planner) holdsDevices(claim *resourcev1.ResourceClaim) bool {
 	consumers := claim.Status.ReservedFor
 	return claim.Status.Allocation != nil && (len(consumers) == 0 || slices.ContainsFunc(consumers, func(c resourcev1.ResourceClaimConsumerReference) bool {
 		pod := p.Pods[named(claim.Namespace, c.Name)]
-		return c.Resource != "pods" || pod == nil || pod.UID != c.UID || !finished(pod) && !p.trespasses(pod)
+		if c.Resource != "pods" || pod == nil || pod.UID != c.UID {
+			return c.Resource != "pods" || !p.Live || p.Aside[c.UID]
+		}
+		return !finished(pod) && !p.trespasses(pod)
 	}))
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
@@ -88,5 +89,31 @@ func TestATrespasserCausesNoPurchase(t *testing.T) {
 		got := plan(t, snapshot)
 		assert.Len(t, got.Orders, bought, phase)
 		assert.Len(t, got.Trespassers, 1-bought, "one that started while it was allowed is left alone")
+	}
+}
+
+func TestAPodThatNamedItsNodeFromAForbiddenNamespaceTakesNoRoom(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-l4:1"), Class("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: allowed}}"), Pods("allowed/app", 1, GPUs(1)),
+		Template("one", Requests("")), Object("v1", "Pod", "intruder", "spec: {nodeName: p-1, "+Uses("one")+"}, status: {phase: Pending}"))
+	running(t, snapshot, "any", "")
+	got := plan(t, snapshot)
+	assert.Empty(t, got.Orders)
+	assert.Len(t, got.Trespassers, 1)
+}
+
+func TestTheClaimOfADeletedPodCausesNoPurchase(t *testing.T) {
+	for name, c := range map[string]struct {
+		live   bool
+		aside  map[types.UID]bool
+		bought int
+	}{
+		"the pod has gone":           {live: true},
+		"the pod is being bound":     {live: true, aside: map[types.UID]bool{"u": true}, bought: 1},
+		"the files may lack the pod": {bought: 1},
+	} {
+		snapshot := load(t, Pool("p", "nvidia-l4:1"), Class(""), Pods("app", 1, GPUs(1)), allocated("c", "gpu-0", "", "reservedFor: [{resource: pods, name: old, uid: u}]"))
+		running(t, snapshot, "any", "")
+		snapshot.Live, snapshot.Aside = c.live, c.aside
+		assert.Len(t, plan(t, snapshot).Orders, c.bought, name)
 	}
 }

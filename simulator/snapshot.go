@@ -17,8 +17,10 @@ import (
 // Snapshot is the world as the planner sees it. The planner changes none of the
 // objects, so they may belong to a cache. They must have the API server's defaults.
 type Snapshot struct {
-	// Live is true if no node is left out, so that a pod on any other has lost its own.
-	Live bool
+	// Live is true if no node is left out, so that a pod on any other has lost its own,
+	// and no pod either, other than the waiting ones in Aside, which get no place.
+	Live  bool
+	Aside map[types.UID]bool
 
 	Classes       map[string]*ccv1.ComputeClass
 	Pools         map[string]*ccv1.ComputePool

@@ -30,7 +30,8 @@ func (p *planner) trespasses(pod *corev1.Pod) bool {
 	return Unprepared(pod) && !Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace)) &&
 		slices.ContainsFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
 			claim, _, _ := p.findClaim(pod, entry)
-			return claim != nil && NodeOfClaim(claim) != ""
+			// A pod that named its node was never seen by the scheduler, so nobody allocates its claim.
+			return claim == nil || claim.Status.Allocation == nil || NodeOfClaim(claim) != ""
 		})
 }
 

@@ -207,9 +207,9 @@ func TestAgentCanChangeNothingAboutAnotherNode(t *testing.T) {
 		config.BearerToken = lo.Must(box.AgentToken(t.Context(), node))
 		return client.NewDryRunClient(lo.Must(client.New(config, client.Options{Scheme: box.Client.Scheme()})))
 	}
-	agent, ctx := agentOf(own), t.Context()
+	agent := agentOf(own)
 	patchNode := func(node, patch string) error {
-		return agent.Patch(ctx, get(t, node, &corev1.Node{}), client.RawPatch(types.MergePatchType, lo.Must(yaml.YAMLToJSON([]byte(patch)))))
+		return agent.Patch(t.Context(), get(t, node, &corev1.Node{}), client.RawPatch(types.MergePatchType, lo.Must(yaml.YAMLToJSON([]byte(patch)))))
 	}
 	newSlice := func(node, pool string) *resourcev1.ResourceSlice {
 		return &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: "new"}, Spec: resourcev1.ResourceSliceSpec{
@@ -221,15 +221,15 @@ func TestAgentCanChangeNothingAboutAnotherNode(t *testing.T) {
 	}
 	const pause = "metadata: {labels: {" + dcgm + ": paused-for-computeclass}}"
 	for name, do := range map[string]func(node string) error{
-		"create a slice": func(node string) error { return agent.Create(ctx, newSlice(node, node)) },
-		"join its pool":  func(node string) error { return agent.Create(ctx, newSlice(own, node)) },
-		"update a slice": func(node string) error { return agent.Update(ctx, &slicesOf(t, node)[0]) },
-		"delete a slice": func(node string) error { return agent.Delete(ctx, &slicesOf(t, node)[0]) },
-		"create a card":  func(node string) error { return agent.Create(ctx, newCard(node, node)) },
-		"take its name":  func(node string) error { return agent.Create(ctx, newCard(node, own)) },
-		"delete a card":  func(node string) error { return agent.Delete(ctx, get(t, node+"-gpu-0", &ccv1.PhysicalGPU{})) },
+		"create a slice": func(node string) error { return agent.Create(t.Context(), newSlice(node, node)) },
+		"join its pool":  func(node string) error { return agent.Create(t.Context(), newSlice(own, node)) },
+		"update a slice": func(node string) error { return agent.Update(t.Context(), &slicesOf(t, node)[0]) },
+		"delete a slice": func(node string) error { return agent.Delete(t.Context(), &slicesOf(t, node)[0]) },
+		"create a card":  func(node string) error { return agent.Create(t.Context(), newCard(node, node)) },
+		"take its name":  func(node string) error { return agent.Create(t.Context(), newCard(node, own)) },
+		"delete a card":  func(node string) error { return agent.Delete(t.Context(), get(t, node+"-gpu-0", &ccv1.PhysicalGPU{})) },
 		"report on a card": func(node string) error {
-			return retry.RetryOnConflict(retry.DefaultRetry, func() error { return agent.Status().Update(ctx, get(t, node+"-gpu-0", &ccv1.PhysicalGPU{})) })
+			return retry.RetryOnConflict(retry.DefaultRetry, func() error { return agent.Status().Update(t.Context(), get(t, node+"-gpu-0", &ccv1.PhysicalGPU{})) })
 		},
 		"pause monitors": func(node string) error { return patchNode(node, pause) },
 	} {
@@ -243,5 +243,5 @@ func TestAgentCanChangeNothingAboutAnotherNode(t *testing.T) {
 	} {
 		require.ErrorContains(t, patchNode(own, patch), "may only pause and resume", patch)
 	}
-	assert.ErrorContains(t, agentOf("").Create(ctx, newSlice(own, own)), "not bound to a node")
+	assert.ErrorContains(t, agentOf("").Create(t.Context(), newSlice(own, own)), "not bound to a node")
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -39,10 +38,13 @@ func SnapshotToDecide(ctx context.Context, reader client.Reader, kinds []Kind) (
 	if err != nil {
 		return nil, err
 	}
-	snapshot.Live = true
-	maps.DeleteFunc(snapshot.Pods, func(_ types.NamespacedName, pod *corev1.Pod) bool {
-		return simulator.IsWaiting(pod) && (!Unschedulable(pod) || len(admission.Classes(pod)) == 0)
-	})
+	snapshot.Live, snapshot.Aside = true, map[types.UID]bool{}
+	for name, pod := range snapshot.Pods {
+		if simulator.IsWaiting(pod) && (!Unschedulable(pod) || len(admission.Classes(pod)) == 0) {
+			snapshot.Aside[pod.UID] = true
+			delete(snapshot.Pods, name)
+		}
+	}
 	return snapshot, nil
 }
 
