@@ -113,7 +113,7 @@ func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
 			}
 			claim = shared.Claim
 		} else {
-			claim = devices.NewClaim(entry.Name, spec)
+			claim = p.ownClaim(entry.Name, spec)
 			claims.own = append(claims.own, claim)
 		}
 		for _, class := range claim.DeviceClasses() {
@@ -124,6 +124,20 @@ func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
 		}
 	}
 	return claims
+}
+
+type ownClaim struct {
+	name string
+	spec *resourcev1.ResourceClaimSpec
+}
+
+func (p *planner) ownClaim(name string, spec *resourcev1.ResourceClaimSpec) devices.Claim {
+	claim, ok := p.own[ownClaim{name, spec}]
+	if !ok {
+		claim = devices.NewClaim(name, spec)
+		p.own[ownClaim{name, spec}] = claim
+	}
+	return claim
 }
 
 // findClaim returns a pod's claim and its spec, or only the spec if it is yet to be generated.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -38,7 +39,7 @@ func finished(pod *corev1.Pod) bool {
 
 func comparePods(a, b *corev1.Pod) int {
 	// Shorter names first puts app-2 before app-10.
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
 }
 
 // compareRequests is oldest first. Packing starting nodes in the order in which they
@@ -59,10 +60,32 @@ type contents struct {
 
 // loadCluster builds the nodes that exist or are on their way, and the waiting pods' shapes.
 func (p *planner) loadCluster() {
-	pods := slices.SortedFunc(maps.Values(p.Pods), comparePods)
 	has := p.loadDevices()
-	var waiting []*corev1.Pod
-	for _, pod := range pods {
+	waiting := p.sortPods(has)
+	p.loadDaemons()
+
+	requests := slices.SortedFunc(maps.Values(p.Requests), compareRequests)
+	requestOf, nodeOf := p.matchRequests(requests)
+	p.addAllExisting(requestOf, has)
+	for _, request := range requests {
+		p.ledger.Add(&request.Spec)
+		if request.Starting() {
+			p.addStarting(request, nodeOf[request.Name], has)
+		}
+	}
+	for _, n := range p.nodes {
+		for _, pod := range n.pods {
+			if pod.DeletionTimestamp == nil {
+				p.assumeDevices(pod, n)
+			}
+		}
+	}
+	p.loadShapes(waiting)
+}
+
+// sortPods gives each bound pod to its node, and returns those that wait.
+func (p *planner) sortPods(has map[string]*contents) (waiting []*corev1.Pod) {
+	for _, pod := range p.Pods {
 		switch c, ok := has[pod.Spec.NodeName]; {
 		case IsWaiting(pod):
 			waiting = append(waiting, pod)
@@ -75,23 +98,13 @@ func (p *planner) loadCluster() {
 			p.homeless = append(p.homeless, pod)
 		}
 	}
-	p.loadDaemons(pods)
-
-	requests := slices.SortedFunc(maps.Values(p.Requests), compareRequests)
-	requestOf, nodeOf := p.matchRequests(requests)
-	p.addAllExisting(requestOf, has)
-	for _, request := range requests {
-		p.ledger.Add(&request.Spec)
-		if request.Starting() {
-			p.addStarting(request, nodeOf[request.Name], has)
-		}
+	for _, c := range has {
+		slices.SortFunc(c.pods, comparePods)
 	}
-	for _, pod := range pods {
-		if n := p.byName[pod.Spec.NodeName]; n != nil && !finished(pod) && pod.DeletionTimestamp == nil && !p.trespasses(pod) {
-			p.assumeDevices(pod, n)
-		}
+	for _, pods := range [][]*corev1.Pod{waiting, p.trespassers, p.homeless} {
+		slices.SortFunc(pods, comparePods)
 	}
-	p.loadShapes(waiting)
+	return waiting
 }
 
 // matchRequests pairs nodes with requests. A request knows its machine's provider

@@ -13,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	. "github.com/computeclass/computeclass/internal/fixture"
@@ -262,4 +265,17 @@ func TestAPriorityWhoseGateIsOffIsPassedOver(t *testing.T) {
 	unplaced := plan(t, snapshot).Unplaced[0]
 	assert.Equal(t, ccv1.ReasonFeatureGateOff, unplaced.Reason)
 	assert.Contains(t, unplaced.Message, "DRAPartitionableDevices, which is off in this cluster; turn it on, or use mig.profile")
+}
+
+func TestSiblingsDoNotShareRequestsThatDiffer(t *testing.T) {
+	const sidecar = "initContainers: [{name: side, image: busybox, restartPolicy: Always, resources: {requests: {cpu: 14}}}]"
+	for _, more := range []string{
+		"spec: {containers: [{name: main, resources: {requests: {cpu: 15}}}]}", "spec: {overhead: {cpu: 14}}", "spec: {resources: {requests: {cpu: 15}}}", "spec: {" + sidecar + "}",
+		"status: {containerStatuses: [{name: main, allocatedResources: {cpu: 15}}]}", "status: {containerStatuses: [{name: main, resources: {requests: {cpu: 15}}}]}",
+	} {
+		snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1), bound("a", "p-1", ""), bound("b", "p-1", ""))
+		require.NoError(t, yaml.Unmarshal([]byte(more), snapshot.Pods[types.NamespacedName{Namespace: "default", Name: "b"}]))
+		running(t, snapshot, "any", "")
+		assert.Len(t, plan(t, snapshot).Orders, 1, more)
+	}
 }

@@ -27,10 +27,13 @@ func daemonSetOf(pod *corev1.Pod) (types.NamespacedName, bool) {
 	return named(pod.Namespace, metav1.GetControllerOfNoCopy(pod).Name), true
 }
 
-func (p *planner) loadDaemons(pods []*corev1.Pod) {
+func (p *planner) loadDaemons() {
 	newest := map[types.NamespacedName]*corev1.Pod{}
-	for _, pod := range pods {
-		if set, ok := daemonSetOf(pod); ok && (newest[set] == nil || newest[set].CreationTimestamp.Before(&pod.CreationTimestamp)) {
+	newer := func(a, b *corev1.Pod) bool {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), comparePods(b, a)) > 0
+	}
+	for _, pod := range p.Pods {
+		if set, ok := daemonSetOf(pod); ok && (newest[set] == nil || newer(pod, newest[set])) {
 			newest[set] = pod
 		}
 	}

@@ -40,6 +40,9 @@ type planner struct {
 	wanted map[string]bool
 	// shapes are the waiting pods, in packing order.
 	shapes []*shape
+	// needs are those of each workload's latest pod, and own the claims of each template.
+	needs map[types.NamespacedName]*needs
+	own   map[ownClaim]devices.Claim
 
 	solver   *devices.Solver
 	network  *devices.Held
@@ -64,6 +67,7 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[4]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
 		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
 		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}}, read: labelsReadIn(snapshot),
+		needs: map[types.NamespacedName]*needs{}, own: map[ownClaim]devices.Claim{},
 	}
 	for name, class := range snapshot.Classes {
 		p.ladders[name] = Ladder(class, snapshot.Pools)

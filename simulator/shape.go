@@ -4,68 +4,17 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
-
-// footprint is what a pod takes from its node, devices apart.
-type footprint struct {
-	requests corev1.ResourceList
-	amounts  []amount
-	ports    []corev1.ContainerPort
-	resident *resident
-}
-
-// amount is a request in the scheduler's units: thousandths for CPU, else ones.
-type amount struct {
-	name  corev1.ResourceName
-	value int64
-}
-
-func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
-	// Capped, so that an absurd figure stays large instead of wrapping around.
-	const most = math.MaxInt64 / 2
-	switch scale := lo.Ternary(name == corev1.ResourceCPU, 1000.0, 1.0); {
-	case quantity.AsApproximateFloat64()*scale > most:
-		return most
-	case name == corev1.ResourceCPU:
-		return quantity.MilliValue()
-	}
-	return quantity.Value()
-}
-
-func (p *planner) footprintOf(pod *corev1.Pod) footprint {
-	f := footprint{
-		requests: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}),
-		resident: p.residentOf(pod),
-	}
-	f.requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-	for _, name := range slices.Sorted(maps.Keys(f.requests)) {
-		if value := amountOf(name, f.requests[name]); value > 0 {
-			f.amounts = append(f.amounts, amount{name, value})
-		}
-	}
-	sidecars := lo.Filter(pod.Spec.InitContainers, func(c corev1.Container, _ int) bool {
-		return lo.FromPtr(c.RestartPolicy) == corev1.ContainerRestartPolicyAlways
-	})
-	for _, c := range slices.Concat(sidecars, pod.Spec.Containers) {
-		f.ports = append(f.ports, lo.Filter(c.Ports, func(port corev1.ContainerPort, _ int) bool { return port.HostPort > 0 })...)
-	}
-	return f
-}
 
 // shape is waiting pods that the scheduler cannot tell apart.
 type shape struct {

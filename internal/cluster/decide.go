@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -26,7 +28,7 @@ import (
 // admission could miss its verdicts and pass a limit.
 func NewManager(config *rest.Config, options manager.Options) (manager.Manager, error) {
 	options.Scheme = kube.Scheme()
-	options.Cache.DefaultTransform = cache.TransformStripManagedFields()
+	options.Cache.DefaultTransform = shrink
 	options.Client.Cache = &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
 	return manager.New(config, options)
 }
@@ -104,4 +106,12 @@ func Release(ctx context.Context, c client.Writer, requests ...*ccv1.NodeRequest
 		}
 	}
 	return nil
+}
+
+// shrink takes from a cached object what nothing here reads, and what it has twice.
+func shrink(object any) (any, error) {
+	if slice, ok := object.(*resourcev1.ResourceSlice); ok {
+		dra.Compact(slice)
+	}
+	return cache.TransformStripManagedFields()(object)
 }

@@ -23,6 +23,10 @@ type inventory struct {
 	list     []*device
 	byID     map[structured.DeviceID]*device
 	counters map[counterID]float64
+
+	// layout is nil if the devices cannot be divided.
+	layout  *layout
+	laidOut bool
 }
 
 type counterID struct{ driver, pool, set, name string }

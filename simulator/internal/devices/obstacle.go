@@ -18,7 +18,7 @@ func (s *Solver) Obstacle(ctx context.Context, state *State, network *Held, clai
 	if state.inventory.incomplete() != "" {
 		return ccv1.ReasonIncompletePool
 	}
-	c := newCensus(ctx, s.classes, state.inventory, allocatedState(slices.Concat(state.held, network.Results)))
+	c := newCensus(ctx, s.classes, state.inventory, allocatedState(slices.Concat(state.held(), network.Results)))
 	for _, w := range lo.FlatMap(claims, func(claim Claim, _ int) []want { return lo.Flatten(claim.requests) }) {
 		switch lost := c.losses(w); {
 		case lost.free >= w.count, lost.suitable() < w.count:
@@ -31,7 +31,7 @@ func (s *Solver) Obstacle(ctx context.Context, state *State, network *Held, clai
 		}
 	}
 	// Each request could be served, but not all together.
-	if len(state.held) > 0 && s.Fit(ctx, &State{inventory: state.inventory}, network, claims).Why == nil {
+	if len(state.held()) > 0 && s.Fit(ctx, &State{inventory: state.inventory}, network, claims).Why == nil {
 		return ccv1.ReasonDevicesHeld
 	}
 	return ""

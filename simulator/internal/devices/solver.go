@@ -1,6 +1,6 @@
 // Package devices answers whether claims fit on a node. The upstream allocator gives
-// every yes. This package only asks it less often: it remembers answers, rules out
-// the hopeless by counting, and stops searches that run long.
+// every yes. This package only asks it less often: it remembers answers, shares them
+// between cards that look alike, rules out the hopeless by counting, and stops searches that run long.
 package devices
 
 import (
@@ -42,11 +42,19 @@ type Solver struct {
 	network []*resourcev1.ResourceSlice
 	// timeouts counts the abandoned searches of each demand.
 	timeouts map[string]int
+
+	// kinds are by likeness, and simpleClaims remembers simple.
+	kinds        map[uint64]*kind
+	likeness     likeness
+	simpleClaims map[string]bool
 }
 
 // NewSolver returns a solver. The network slices are those that several nodes can reach.
 func NewSolver(classes map[string]*resourcev1.DeviceClass, network []*resourcev1.ResourceSlice) *Solver {
-	return &Solver{classes: classes, network: network, timeouts: map[string]int{}}
+	return &Solver{
+		classes: classes, network: network, timeouts: map[string]int{}, kinds: map[uint64]*kind{}, simpleClaims: map[string]bool{},
+		likeness: likeness{seen: map[uintptr]uint64{}},
+	}
 }
 
 // Held is a list of allocated devices that never changes, so that its address can key answers.
@@ -57,8 +65,33 @@ type Held struct{ Results []Result }
 // share every answer along the way.
 type State struct {
 	inventory *inventory
-	held      []Result
-	answers   map[question]*Answer
+	// What is held is what was before, and added.
+	before *State
+	added  []Result
+	// parts are the states of the layout's parts, from when they are first needed.
+	parts   []*State
+	answers map[question]*Answer
+}
+
+func (s *State) held() (held []Result) {
+	if s.before == nil {
+		return s.added
+	}
+	for ; s != nil; s = s.before {
+		held = append(held, s.added...)
+	}
+	return held
+}
+
+func (s *State) remembered(q question, solve func() *Answer) *Answer {
+	answer, ok := s.answers[q]
+	if !ok {
+		if answer = solve(); s.answers == nil {
+			s.answers = map[question]*Answer{}
+		}
+		s.answers[q] = answer
+	}
+	return answer
 }
 
 type question struct {
@@ -68,7 +101,7 @@ type question struct {
 
 // NewState returns the state of a node with the given slices of its own.
 func (s *Solver) NewState(node *corev1.Node, own []*resourcev1.ResourceSlice, held []Result) *State {
-	return &State{inventory: &inventory{node: node, slices: dra.SplitCounters(slices.Concat(own, s.network))}, held: held}
+	return &State{inventory: &inventory{node: node, slices: dra.SplitCounters(slices.Concat(own, s.network))}, added: held}
 }
 
 // Answer is the outcome of Fit.
@@ -82,28 +115,29 @@ type Answer struct {
 	Network *Held
 	// MemoryBytes is how much device memory the claims take.
 	MemoryBytes int64
+
+	// failed is true if the allocator came to no verdict.
+	failed bool
 }
 
 func refuse(reason ccv1.Reason, message string) *Answer {
-	return &Answer{Why: func() (ccv1.Reason, string) { return reason, message }}
+	return &Answer{failed: true, Why: func() (ccv1.Reason, string) { return reason, message }}
 }
 
 // Fit allocates all the claims or none.
 func (s *Solver) Fit(ctx context.Context, state *State, network *Held, claims []Claim) *Answer {
 	q := question{strings.Join(lo.Map(claims, func(c Claim, _ int) string { return c.key }), ""), network}
-	answer, ok := state.answers[q]
-	if !ok {
-		answer = s.solve(ctx, state, q, claims)
-		if state.answers == nil {
-			state.answers = map[question]*Answer{}
+	return state.remembered(q, func() *Answer {
+		if answer := s.solveByParts(ctx, state, q, claims); answer != nil {
+			return answer
 		}
-		state.answers[q] = answer
-	}
-	return answer
+		return s.solve(ctx, state, q, claims)
+	})
 }
 
 func (s *Solver) solve(ctx context.Context, state *State, q question, claims []Claim) *Answer {
-	allocated := allocatedState(slices.Concat(state.held, q.network.Results))
+	held := state.held()
+	allocated := allocatedState(slices.Concat(held, q.network.Results))
 	count := newCensus(ctx, s.classes, state.inventory, allocated)
 	if why := count.ruleOut(claims); why != nil {
 		return &Answer{Why: why}
@@ -114,7 +148,7 @@ func (s *Solver) solve(ctx context.Context, state *State, q question, claims []C
 	}
 	// A demand that timed out on one busy node will on others too. Each time halves its
 	// budget there, so that thousands of nodes cost little more than two.
-	halvings := lo.Ternary(len(state.held) == 0, 0, s.timeouts[q.demand])
+	halvings := lo.Ternary(len(held) == 0, 0, s.timeouts[q.demand])
 	search := newBudget(ctx, state.inventory, claims, halvings)
 	allocations, err := allocate(search, allocator, state.inventory.node, claims) //nolint:contextcheck // The budget wraps ctx.
 	switch {
@@ -151,13 +185,13 @@ func reasonOf(err error) ccv1.Reason {
 }
 
 func (s *Solver) accept(state *State, network *Held, allocations []resourcev1.AllocationResult) *Answer {
-	answer := &Answer{Allocations: allocations, Network: network, Node: &State{inventory: state.inventory, held: slices.Clone(state.held)}}
+	answer := &Answer{Allocations: allocations, Network: network, Node: &State{inventory: state.inventory, before: state}}
 	for _, allocation := range allocations {
 		for _, result := range allocation.Devices.Results {
 			d := state.inventory.find(result)
 			answer.MemoryBytes += d.memoryTakenBy(result)
 			if d.local {
-				answer.Node.held = append(answer.Node.held, result)
+				answer.Node.added = append(answer.Node.added, result)
 			} else {
 				answer.Network = &Held{Results: append(slices.Clone(answer.Network.Results), result)}
 			}
