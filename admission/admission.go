@@ -20,11 +20,21 @@ import (
 var exempt = []string{metav1.NamespaceSystem, "computeclass-system"}
 
 // Mutate prepares a new pod for its class, and leaves a pod without one untouched.
-// It does not read the class, so the result stays right when the class is created
-// or edited later. Calling it again changes nothing, as webhooks may be reinvoked.
-func Mutate(pod *corev1.Pod, namespace *corev1.Namespace) (warnings []string, err error) {
+// Of the class it reads only the driver, so the result stays right when the rest is
+// edited later. Calling it again changes nothing, as webhooks may be reinvoked.
+func Mutate(pod *corev1.Pod, namespace *corev1.Namespace, options ...Option) (warnings []string, err error) {
 	if IsMirror(pod) || slices.Contains(exempt, namespace.Name) {
 		return nil, nil
+	}
+	s := &settings{}
+	for _, option := range options {
+		option(s)
+	}
+	// A DaemonSet's controller has chosen the node by the key as it is written.
+	if s.gkeSelector && !IsDaemon(pod) {
+		if err := renameGKESelector(pod); err != nil {
+			return nil, err
+		}
 	}
 	if err := selectClass(pod, namespace); err != nil {
 		return nil, err
@@ -47,19 +57,22 @@ func Mutate(pod *corev1.Pod, namespace *corev1.Namespace) (warnings []string, er
 	if pod.Spec.NodeName != "" {
 		return warnings, nil
 	}
-	return warnings, convertGPUs(pod)
+	more, err := prepareGPUs(pod, classes, s)
+	return append(warnings, more...), err
 }
 
 // Classes returns the classes that a pod selects: one by nodeSelector, or those that
 // its required node affinity lists, in that order.
-func Classes(pod *corev1.Pod) []string {
-	if class := pod.Spec.NodeSelector[ccv1.LabelClass]; class != "" {
+func Classes(pod *corev1.Pod) []string { return classesBy(pod, ccv1.LabelClass) }
+
+func classesBy(pod *corev1.Pod, key string) []string {
+	if class := pod.Spec.NodeSelector[key]; class != "" {
 		return []string{class}
 	}
 	var classes []string
 	for _, term := range requiredTerms(pod) {
 		for _, requirement := range term.MatchExpressions {
-			if requirement.Key == ccv1.LabelClass && requirement.Operator == corev1.NodeSelectorOpIn {
+			if requirement.Key == key && requirement.Operator == corev1.NodeSelectorOpIn {
 				classes = append(classes, requirement.Values...)
 			}
 		}

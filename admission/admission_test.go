@@ -33,13 +33,13 @@ func parse(t *testing.T, body string) *corev1.Pod {
 }
 
 // mutate also asserts that a second call changes nothing.
-func mutate(t *testing.T, body string, namespace *corev1.Namespace) *corev1.Pod {
+func mutate(t *testing.T, body string, namespace *corev1.Namespace, options ...Option) *corev1.Pod {
 	t.Helper()
 	pod := parse(t, body)
-	_, err := Mutate(pod, namespace)
+	_, err := Mutate(pod, namespace, options...)
 	require.NoError(t, err)
 	again := pod.DeepCopy()
-	_, err = Mutate(again, namespace)
+	_, err = Mutate(again, namespace, options...)
 	require.NoError(t, err)
 	require.Equal(t, pod, again)
 	return pod

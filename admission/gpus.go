@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -18,37 +17,6 @@ import (
 // ResourceGPU is the device plugin's resource, which Mutate turns into claims.
 const ResourceGPU corev1.ResourceName = "nvidia.com/gpu"
 
-const (
-	// templateAny asks for one device, whatever the class's priority makes of that.
-	templateAny = "computeclass-gpu"
-	// templateWhole, followed by a count, asks for whole cards.
-	templateWhole = "computeclass-whole-gpu-"
-
-	wholeCard = `device.attributes["` + ccv1.DriverName + `"].type == "gpu" && device.attributes["` + ccv1.DriverName + `"].sharing == ""`
-)
-
-// ClaimTemplate returns the template that Mutate means by a name, and false for
-// other names. The name says everything, so any process can make the template.
-func ClaimTemplate(namespace, name string) (*resourcev1.ResourceClaimTemplate, bool) {
-	request := &resourcev1.ExactDeviceRequest{DeviceClassName: ccv1.DriverName, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: 1}
-	if name != templateAny {
-		count, err := strconv.ParseInt(strings.TrimPrefix(name, templateWhole), 10, 64)
-		if err != nil || count < 1 || count > resourcev1.AllocationResultsMaxSize || name != wholeTemplateName(count) {
-			return nil, false
-		}
-		request.Count = count
-		request.Selectors = []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: wholeCard}}}
-	}
-	return &resourcev1.ResourceClaimTemplate{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app.kubernetes.io/managed-by": "computeclass"}},
-		Spec: resourcev1.ResourceClaimTemplateSpec{Spec: resourcev1.ResourceClaimSpec{
-			Devices: resourcev1.DeviceClaim{Requests: []resourcev1.DeviceRequest{{Name: "gpu", Exactly: request}}},
-		}},
-	}, true
-}
-
-func wholeTemplateName(count int64) string { return templateWhole + strconv.FormatInt(count, 10) }
-
 // gpuClaim is a claim in the making.
 type gpuClaim struct {
 	count int64
@@ -56,11 +24,33 @@ type gpuClaim struct {
 	users []*corev1.Container
 }
 
+// prepareGPUs leaves nvidia.com/gpu in the form that the class's driver serves.
+func prepareGPUs(pod *corev1.Pod, classes []string, s *settings) (warnings []string, err error) {
+	if !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), wantsGPUs) {
+		return nil, nil
+	}
+	driver, warnings, err := s.driverOf(classes)
+	if err != nil {
+		return nil, err
+	}
+	// The ExtendedResourceToleration plugin is off in many clusters, and knows no claims.
+	tolerate(pod, corev1.Toleration{Key: string(ResourceGPU), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	if family, ok := templateFamilies[driver]; ok {
+		return warnings, convertGPUs(pod, family)
+	}
+	return warnings, nil
+}
+
+func wantsGPUs(c corev1.Container) bool {
+	request, limit := c.Resources.Requests[ResourceGPU], c.Resources.Limits[ResourceGPU]
+	return !request.IsZero() || !limit.IsZero()
+}
+
 // convertGPUs replaces nvidia.com/gpu with claims. As under the device plugin, each
 // long-running container has devices of its own, and init containers reuse them.
-func convertGPUs(pod *corev1.Pod) error {
+func convertGPUs(pod *corev1.Pod, family templateFamily) error {
 	original, err := takeGPUs(pod)
-	if err != nil || len(original) == 0 {
+	if err != nil {
 		return err
 	}
 	var claims []*gpuClaim
@@ -82,7 +72,7 @@ func convertGPUs(pod *corev1.Pod) error {
 		}
 	}
 	for _, claim := range claims {
-		attach(pod, claim)
+		attach(pod, claim, family)
 	}
 
 	record, err := json.Marshal(lo.MapValues(original, func(count int64, _ string) map[corev1.ResourceName]int64 {
@@ -92,8 +82,6 @@ func convertGPUs(pod *corev1.Pod) error {
 		return fmt.Errorf("recording the original resources: %w", err)
 	}
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ccv1.AnnotationOriginalResources, string(record))
-	// The ExtendedResourceToleration plugin would have added this for the resource.
-	tolerate(pod, corev1.Toleration{Key: string(ResourceGPU), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 	return nil
 }
 
@@ -114,12 +102,12 @@ func reuse(claims []*gpuClaim, c *corev1.Container, count int64) []*gpuClaim {
 	return claims
 }
 
-func attach(pod *corev1.Pod, claim *gpuClaim) {
+func attach(pod *corev1.Pod, claim *gpuClaim, family templateFamily) {
 	name := "gpu"
 	for i := 1; slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == name }); i++ {
 		name = "gpu-" + strconv.Itoa(i)
 	}
-	template := lo.Ternary(claim.whole, wholeTemplateName(claim.count), templateAny)
+	template := lo.Ternary(claim.whole, family.wholeName(claim.count), family.oneName())
 	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &template})
 	for _, c := range claim.users {
 		c.Resources.Claims = append(c.Resources.Claims, corev1.ResourceClaim{Name: name})
