@@ -111,8 +111,9 @@ spec:
               driver:
                 default: Builtin
                 description: |-
-                  driver says who publishes the devices. Only Builtin, the computeclass node
-                  agent, is supported; a class with another driver is not Ready and buys nothing.
+                  driver says who publishes the devices: Builtin, the computeclass node agent;
+                  NVIDIA, NVIDIA's DRA driver; DevicePlugin, NVIDIA's device plugin; or External,
+                  whichever drivers publish the pools' resourceSlices and extended resources.
                 enum:
                 - Builtin
                 - NVIDIA
@@ -243,12 +244,17 @@ spec:
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         type:
-                          description: type is the card's model, such as nvidia-l4
-                            or nvidia-h100-80gb.
+                          description: |-
+                            type is the card's model, such as nvidia-l4 or nvidia-h100-80gb. The type none
+                            picks the pools that have no accelerator.
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                           type: string
                       type: object
+                      x-kubernetes-validations:
+                      - message: the type none takes no count or minMemory
+                        rule: '!has(self.type) || self.type != ''none'' || !has(self.count)
+                          && !has(self.minMemory)'
                     capacityType:
                       description: capacityType picks pools by how they are paid for.
                       enum:

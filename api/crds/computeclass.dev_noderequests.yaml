@@ -179,6 +179,14 @@ spec:
                 minLength: 1
                 pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                 type: string
+              driver:
+                description: driver is the class's driver. Unset is Builtin.
+                enum:
+                - Builtin
+                - NVIDIA
+                - DevicePlugin
+                - External
+                type: string
               hourlyPrice:
                 description: hourlyPrice is the pool's price.
                 maxLength: 16
@@ -314,12 +322,16 @@ spec:
                         - productName
                         type: object
                       type:
-                        description: type is the card's model, such as nvidia-l4 or
-                          nvidia-h100-80gb.
+                        description: |-
+                          type is the card's model, such as nvidia-l4 or nvidia-h100-80gb. For the driver
+                          External it is any name, such as tpu-v5-lite-podslice.
                         maxLength: 63
                         minLength: 1
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
                         type: string
+                        x-kubernetes-validations:
+                        - message: omit accelerator for CPU-only machines
+                          rule: self != 'none'
                     required:
                     - type
                     type: object
@@ -350,6 +362,363 @@ spec:
                       rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
                     - message: computeclass.dev/ labels are set by the controller
                       rule: self.all(k, !k.startsWith('computeclass.dev/'))
+                  resourceSlices:
+                    description: |-
+                      resourceSlices are the devices that DRA drivers other than the node agent publish
+                      on each node. computeclass template --from-node writes them from a live one.
+                    items:
+                      description: |-
+                        SliceTemplate is one pool of devices that a DRA driver publishes on each node, however
+                        many ResourceSlices it takes for that.
+                      properties:
+                        devices:
+                          description: devices are as in a ResourceSlice, in the order
+                            in which claims get them.
+                          items:
+                            description: DeviceTemplate is the part of a ResourceSlice's
+                              device that decides which claims it serves.
+                            properties:
+                              allowMultipleAllocations:
+                                description: allowMultipleAllocations lets several
+                                  claims share the device's capacity.
+                                type: boolean
+                              attributes:
+                                additionalProperties:
+                                  description: DeviceAttribute must have exactly one
+                                    field set.
+                                  properties:
+                                    bool:
+                                      description: BoolValue is a true/false value.
+                                      type: boolean
+                                    bools:
+                                      description: BoolValues is a non-empty list
+                                        of true/false values.
+                                      items:
+                                        type: boolean
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    int:
+                                      description: IntValue is a number.
+                                      format: int64
+                                      type: integer
+                                    ints:
+                                      description: |-
+                                        IntValues is a non-empty list of numbers.
+
+                                        This is an alpha field and requires enabling the DRAListTypeAttributes feature gate.
+                                      items:
+                                        format: int64
+                                        type: integer
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    string:
+                                      description: StringValue is a string. Must not
+                                        be longer than 64 characters.
+                                      type: string
+                                    strings:
+                                      description: |-
+                                        StringValues is a non-empty list of strings.
+                                        Each string must not be longer than 64 characters.
+
+                                        This is an alpha field and requires enabling the DRAListTypeAttributes feature gate.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    version:
+                                      description: |-
+                                        VersionValue is a semantic version according to semver.org spec 2.0.0.
+                                        Must not be longer than 64 characters.
+                                      type: string
+                                    versions:
+                                      description: |-
+                                        VersionValues is a non-empty list of semantic versions according to semver.org spec 2.0.0.
+                                        Each version string must not be longer than 64 characters.
+
+                                        This is an alpha field and requires enabling the DRAListTypeAttributes feature gate.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  type: object
+                                description: attributes must have every name that
+                                  claims read, since a selector fails on a missing
+                                  one.
+                                maxProperties: 32
+                                type: object
+                              capacity:
+                                additionalProperties:
+                                  description: DeviceCapacity describes a quantity
+                                    associated with a device.
+                                  properties:
+                                    requestPolicy:
+                                      description: |-
+                                        RequestPolicy defines how this DeviceCapacity must be consumed
+                                        when the device is allowed to be shared by multiple allocations.
+
+                                        The Device must have allowMultipleAllocations set to true in order to set a requestPolicy.
+
+                                        If unset, capacity requests are unconstrained:
+                                        requests can consume any amount of capacity, as long as the total consumed
+                                        across all allocations does not exceed the device's defined capacity.
+                                        If request is also unset, default is the full capacity value.
+                                      properties:
+                                        default:
+                                          anyOf:
+                                          - type: integer
+                                          - type: string
+                                          description: |-
+                                            Default specifies how much of this capacity is consumed by a request
+                                            that does not contain an entry for it in DeviceRequest's Capacity.
+                                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                          x-kubernetes-int-or-string: true
+                                        validRange:
+                                          description: |-
+                                            ValidRange defines an acceptable quantity value range in consuming requests.
+
+                                            If this field is set,
+                                            Default must be defined and it must fall within the defined ValidRange.
+
+                                            If the requested amount does not fall within the defined range, the request violates the policy,
+                                            and this device cannot be allocated.
+
+                                            If the request doesn't contain this capacity entry, Default value is used.
+                                          properties:
+                                            max:
+                                              anyOf:
+                                              - type: integer
+                                              - type: string
+                                              description: |-
+                                                Max defines the upper limit for capacity that can be requested.
+
+                                                Max must be less than or equal to the capacity value.
+                                                Min and requestPolicy.default must be less than or equal to the maximum.
+                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              x-kubernetes-int-or-string: true
+                                            min:
+                                              anyOf:
+                                              - type: integer
+                                              - type: string
+                                              description: |-
+                                                Min specifies the minimum capacity allowed for a consumption request.
+
+                                                Min must be greater than or equal to zero,
+                                                and less than or equal to the capacity value.
+                                                requestPolicy.default must be more than or equal to the minimum.
+                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              x-kubernetes-int-or-string: true
+                                            step:
+                                              anyOf:
+                                              - type: integer
+                                              - type: string
+                                              description: |-
+                                                Step defines the step size between valid capacity amounts within the range.
+
+                                                Max (if set) and requestPolicy.default must be a multiple of Step.
+                                                Min + Step must be less than or equal to the capacity value.
+                                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                              x-kubernetes-int-or-string: true
+                                          required:
+                                          - min
+                                          type: object
+                                        validValues:
+                                          description: |-
+                                            ValidValues defines a set of acceptable quantity values in consuming requests.
+
+                                            Must not contain more than 10 entries.
+                                            Must be sorted in ascending order.
+
+                                            If this field is set,
+                                            Default must be defined and it must be included in ValidValues list.
+
+                                            If the requested amount does not match any valid value but smaller than some valid values,
+                                            the scheduler calculates the smallest valid value that is greater than or equal to the request.
+                                            That is: min(ceil(requestedValue) ∈ validValues), where requestedValue ≤ max(validValues).
+
+                                            If the requested amount exceeds all valid values, the request violates the policy,
+                                            and this device cannot be allocated.
+                                          items:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                          type: array
+                                          x-kubernetes-list-type: atomic
+                                      type: object
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: |-
+                                        Value defines how much of a certain capacity that device has.
+
+                                        This field reflects the fixed total capacity and does not change.
+                                        The consumed amount is tracked separately by scheduler
+                                        and does not affect this value.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - value
+                                  type: object
+                                description: capacity is what the device has, by name.
+                                maxProperties: 32
+                                type: object
+                              consumesCounters:
+                                description: consumesCounters is what the device takes
+                                  of the sharedCounters.
+                                items:
+                                  description: |-
+                                    DeviceCounterConsumption defines a set of counters that
+                                    a device will consume from a CounterSet.
+                                  properties:
+                                    compatibilityGroups:
+                                      description: |-
+                                        CompatibilityGroups is a list of opaque group names for
+                                        this counter set consumption.
+
+                                        Devices that consume counters from the same counter set may only be
+                                        allocated at the same time ("co-allocated") if they all share at least
+                                        one common group: the intersection of the CompatibilityGroups of all
+                                        co-allocated devices on that counter set must be non-empty. Devices
+                                        that consume from different counter sets are never compared via this
+                                        field.
+
+                                        An unset field, an explicit nil, and an empty list are equivalent and
+                                        mean "no groups": such a device is only co-allocatable with sibling
+                                        devices on the same counter set that also have no groups, and is never
+                                        co-allocatable with a device that declares one or more groups.
+
+                                        Group names are opaque and meaningful only within the
+                                        publishing driver's pool.
+
+                                        The maximum number of groups is 2, and the names must be unique.
+                                      items:
+                                        type: string
+                                      maxItems: 2
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                    counterSet:
+                                      description: |-
+                                        CounterSet is the name of the set from which the
+                                        counters defined will be consumed.
+                                      type: string
+                                    counters:
+                                      additionalProperties:
+                                        description: Counter describes a quantity
+                                          associated with a device.
+                                        properties:
+                                          value:
+                                            anyOf:
+                                            - type: integer
+                                            - type: string
+                                            description: Value defines how much of
+                                              a certain device counter is available.
+                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            x-kubernetes-int-or-string: true
+                                        required:
+                                        - value
+                                        type: object
+                                      description: |-
+                                        Counters defines the counters that will be consumed by the device.
+
+                                        The maximum number of counters is 32.
+                                      type: object
+                                  required:
+                                  - counterSet
+                                  - counters
+                                  type: object
+                                maxItems: 8
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              name:
+                                description: name is unique within the pool.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 2048
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        driver:
+                          description: driver is the DRA driver's name, such as tpu.google.com.
+                          maxLength: 63
+                          pattern: ^[A-Za-z0-9]([-A-Za-z0-9.]*[A-Za-z0-9])?$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the node agent's devices are predicted from machine.accelerator
+                            rule: self != 'gpu.computeclass.dev'
+                        pool:
+                          default: 0
+                          description: pool tells the pools of one driver apart, if
+                            a node has several.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        sharedCounters:
+                          description: sharedCounters are as in a ResourceSlice.
+                          items:
+                            description: |-
+                              CounterSet defines a named set of counters
+                              that are available to be used by devices defined in the
+                              ResourcePool.
+
+                              The counters are not allocatable by themselves, but
+                              can be referenced by devices. When a device is allocated,
+                              the portion of counters it uses will no longer be available for use
+                              by other devices.
+                            properties:
+                              counters:
+                                additionalProperties:
+                                  description: Counter describes a quantity associated
+                                    with a device.
+                                  properties:
+                                    value:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      description: Value defines how much of a certain
+                                        device counter is available.
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                  required:
+                                  - value
+                                  type: object
+                                description: |-
+                                  Counters defines the set of counters for this CounterSet
+                                  The name of each counter must be unique in that set and must be a DNS label.
+
+                                  The maximum number of counters is 32.
+                                type: object
+                              name:
+                                description: |-
+                                  Name defines the name of the counter set.
+                                  It must be a DNS label.
+                                type: string
+                            required:
+                            - counters
+                            - name
+                            type: object
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                      required:
+                      - devices
+                      - driver
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - driver
+                    - pool
+                    x-kubernetes-list-type: map
                   startupTaints:
                     description: |-
                       startupTaints are other programs' taints that go away by themselves. Pods need
@@ -425,7 +794,7 @@ spec:
                     type: string
                 type: object
               mode:
-                description: mode is what the node agent applies to its cards.
+                description: mode is how its cards are divided.
                 properties:
                   mig:
                     description: mig partitions each card into instances with their
@@ -580,6 +949,11 @@ spec:
             x-kubernetes-validations:
             - message: pool and backend are immutable
               rule: self.pool == oldSelf.pool && self.backend == oldSelf.backend
+            - message: driver is immutable
+              rule: self.?driver.orValue('Builtin') == oldSelf.?driver.orValue('Builtin')
+            - message: only the node agent can change a node's mode
+              rule: self.?driver.orValue('Builtin') == 'Builtin' || self.?mode ==
+                oldSelf.?mode
           status:
             description: status is how far the node has come.
             properties:

@@ -43,14 +43,6 @@ type ComputeClassList struct {
 	Items           []ComputeClass `json:"items"`
 }
 
-// Driver says who publishes a class's devices.
-//
-// +kubebuilder:validation:Enum=Builtin;NVIDIA;DevicePlugin;External
-type Driver string
-
-// DriverBuiltin is the computeclass node agent.
-const DriverBuiltin Driver = "Builtin"
-
 // WhenUnsatisfiable says what happens when no priority can serve a pod.
 //
 // +kubebuilder:validation:Enum=DoNotScaleUp;ScaleUpAnyway
@@ -71,8 +63,9 @@ const (
 
 // ComputeClassSpec is what a team wants.
 type ComputeClassSpec struct {
-	// driver says who publishes the devices. Only Builtin, the computeclass node
-	// agent, is supported; a class with another driver is not Ready and buys nothing.
+	// driver says who publishes the devices: Builtin, the computeclass node agent;
+	// NVIDIA, NVIDIA's DRA driver; DevicePlugin, NVIDIA's device plugin; or External,
+	// whichever drivers publish the pools' resourceSlices and extended resources.
 	// +optional
 	// +kubebuilder:default=Builtin
 	Driver Driver `json:"driver,omitempty"`
@@ -212,8 +205,11 @@ func (p *Priority) Timeout() time.Duration {
 }
 
 // AcceleratorFilter picks pools by their cards.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.type) || self.type != 'none' || !has(self.count) && !has(self.minMemory)",message="the type none takes no count or minMemory"
 type AcceleratorFilter struct {
-	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb.
+	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb. The type none
+	// picks the pools that have no accelerator.
 	// +optional
 	Type LabelValue `json:"type,omitempty"`
 

@@ -123,6 +123,15 @@ type Machine struct {
 	// +optional
 	Accelerator *Accelerator `json:"accelerator,omitempty"`
 
+	// resourceSlices are the devices that DRA drivers other than the node agent publish
+	// on each node. computeclass template --from-node writes them from a live one.
+	// +optional
+	// +listType=map
+	// +listMapKey=driver
+	// +listMapKey=pool
+	// +kubebuilder:validation:MaxItems=64
+	ResourceSlices []SliceTemplate `json:"resourceSlices,omitempty"`
+
 	// labels are what the nodes register with.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=64
@@ -147,8 +156,10 @@ type Machine struct {
 
 // Accelerator describes the cards of one node.
 type Accelerator struct {
-	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb.
+	// type is the card's model, such as nvidia-l4 or nvidia-h100-80gb. For the driver
+	// External it is any name, such as tpu-v5-lite-podslice.
 	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:XValidation:rule="self != 'none'",message="omit accelerator for CPU-only machines"
 	Type LabelValue `json:"type"`
 
 	// count is the number of cards.
@@ -200,6 +211,7 @@ func (t Taint) Core() corev1.Taint {
 type ComputePoolStatus struct {
 	// conditions has Ready, which says whether the pool takes orders, or why not. It is
 	// false while any of BackendReady, SoleAutoscaler and TaintsTolerated is.
+	// DevicesAsPredicted sums up published.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -237,6 +249,19 @@ type ComputePoolStatus struct {
 	// prediction, and outlives the nodes.
 	// +optional
 	Observed *ObservedMachine `json:"observed,omitempty"`
+
+	// published is what drivers other than the node agent gave the pool's real nodes. It
+	// replaces the prediction, and outlives the nodes. Remove it to have it learnt again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Published []Publication `json:"published,omitempty"`
+
+	// driverObstacles are the drivers that could not run on the pool's nodes.
+	// +optional
+	// +listType=map
+	// +listMapKey=driver
+	DriverObstacles []DriverObstacle `json:"driverObstacles,omitempty"`
 }
 
 // Decider is who orders and releases nodes.

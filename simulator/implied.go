@@ -1,0 +1,48 @@
+package simulator
+
+import (
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+)
+
+// ImplyDeviceClasses adds those that the snapshot lacks, and that come with the drivers which its classes and pools name.
+func (s *Snapshot) ImplyDeviceClasses() {
+	drivers := []string{ccv1.DriverName}
+	for _, class := range s.Classes {
+		if class.Spec.Driver == ccv1.DriverNVIDIA {
+			drivers = append(drivers, dra.NVIDIADriverName)
+		}
+	}
+	for _, pool := range s.Pools {
+		for _, template := range pool.Spec.Machine.ResourceSlices {
+			drivers = append(drivers, template.Driver)
+		}
+	}
+	for _, driver := range drivers {
+		for _, class := range lo.Ternary(driver == dra.NVIDIADriverName, dra.NVIDIADeviceClasses(), []*resourcev1.DeviceClass{dra.DeviceClassOf(driver)}) {
+			if !lo.HasKey(s.DeviceClasses, class.Name) {
+				s.Add(class)
+			}
+		}
+	}
+}
+
+// DescribesDevices reports whether a machine says by itself what its drivers give, so
+// that under the driver External its accelerator need not be in the catalogue.
+func DescribesDevices(machine ccv1.Machine) bool {
+	return len(machine.ResourceSlices)+len(ExtendedResources(machine.Allocatable)) > 0
+}
+
+// ExtendedResources returns the resources that plugins give, without those of which there is none.
+func ExtendedResources(all corev1.ResourceList) corev1.ResourceList {
+	return lo.PickBy(all, func(name corev1.ResourceName, amount resource.Quantity) bool {
+		return strings.Contains(string(name), "/") && !amount.IsZero()
+	})
+}
