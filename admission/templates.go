@@ -38,7 +38,7 @@ var templateFamilies = map[ccv1.Driver]templateFamily{
 			Selectors: []resourcev1.DeviceSelector{{CEL: &resourcev1.CELDeviceSelector{Expression: wholeCard}}},
 		},
 	},
-	"NVIDIA": {
+	ccv1.DriverNVIDIA: {
 		prefix: "computeclass-nvidia-",
 		// Under dynamic MIG this driver offers the whole card too, so the instance goes first.
 		one: resourcev1.DeviceRequest{FirstAvailable: []resourcev1.DeviceSubRequest{

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/computeclass/computeclass/admission"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/manifest"
@@ -27,13 +28,15 @@ import (
 
 // world is where a command's snapshot comes from: files if any are named, else the cluster.
 type world struct {
-	streams genericiooptions.IOStreams
-	cluster *genericclioptions.ConfigFlags
-	files   []string
+	streams     genericiooptions.IOStreams
+	cluster     *genericclioptions.ConfigFlags
+	files       []string
+	gkeSelector bool
 }
 
 func (w *world) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&w.files, "filename", "f", nil, "Read this file, this folder and those below it, or - for standard input, instead of a cluster")
+	cmd.Flags().BoolVar(&w.gkeSelector, "gke-selector", false, "With -f, take "+admission.GKESelector+" for our selector, as the webhook can be told to")
 }
 
 // load returns what the planner needs, and the time at which it was so.
@@ -56,7 +59,7 @@ func (w *world) load(ctx context.Context) (*simulator.Snapshot, time.Time, error
 }
 
 func (w *world) readFiles(asFound bool) (*manifest.Files, error) {
-	files, err := manifest.Read(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace, AsFound: asFound})
+	files, err := manifest.Read(manifest.Source{Paths: w.files, Stdin: w.streams.In, Namespace: *w.cluster.Namespace, AsFound: asFound, GKESelector: w.gkeSelector})
 	for _, warning := range files.Warnings {
 		w.warn(warning)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/document"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/internal/suggest"
 )
@@ -68,9 +70,15 @@ type item struct {
 type header struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct {
-		Name json.RawMessage `json:"name"`
+		Name    json.RawMessage `json:"name"`
+		UID     json.RawMessage `json:"uid"`
+		Created json.RawMessage `json:"creationTimestamp"`
 	} `json:"metadata"`
 	Items []json.RawMessage `json:"items"`
+}
+
+func (h *header) stored() bool {
+	return len(h.Metadata.UID) > len(`""`) && bytes.HasPrefix(h.Metadata.Created, []byte(`"`))
 }
 
 func (h *header) describe() string {
@@ -78,39 +86,70 @@ func (h *header) describe() string {
 }
 
 // decode adds a document's objects. The defaults are those of a typed list's items.
-func (l *loader) decode(d document, defaults metav1.TypeMeta) {
+func (l *loader) decode(d document.Document, defaults metav1.TypeMeta) {
 	h := header{TypeMeta: defaults}
-	if !bytes.HasPrefix(d.json, []byte("{")) {
-		l.fail(d.place, errors.New("the document is not a Kubernetes object: it has no apiVersion and kind"))
+	if !bytes.HasPrefix(d.JSON, []byte("{")) {
+		l.fail(d.Place, errors.New("the document is not a Kubernetes object: it has no apiVersion and kind"))
 		return
 	}
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(d.json, &h); err != nil && (h.Kind == "" || isList(h.Kind)) {
-		l.fail(d.place, fmt.Errorf("the document is not a Kubernetes object: %w", err))
+	if err := strictjson.UnmarshalCaseSensitivePreserveInts(d.JSON, &h); err != nil && (h.Kind == "" || isList(h.Kind)) {
+		l.fail(d.Place, fmt.Errorf("the document is not a Kubernetes object: %w", err))
 		return
 	}
-	origin := d.place + ": " + h.describe()
+	origin := d.Place + ": " + h.describe()
 	if h.Kind == "List" || isList(h.Kind) && isRead(h.APIVersion, strings.TrimSuffix(h.Kind, "List")) {
-		l.fail(origin, badFields(d.json, reflect.TypeFor[metav1.List](), "")...)
-		for i, raw := range h.Items {
-			kind := strings.TrimSuffix(h.Kind, "List")
-			l.decode(document{fmt.Sprintf("%s, items[%d]", d.place, i), raw}, metav1.TypeMeta{APIVersion: lo.Ternary(kind == "", "", h.APIVersion), Kind: kind})
-		}
+		l.decodeList(origin, d, h)
 		return
 	}
-	gvk, wanted, err := classify(h.TypeMeta, d.json)
+	gvk, wanted, err := classify(h.TypeMeta, d.JSON)
 	switch {
 	case err != nil:
 		l.fail(origin, err)
+	case wanted && d.Repeated != nil:
+		l.fail(origin, d.Repeated)
 	case wanted:
-		object, problems := decodeObject(gvk, d.json)
-		if l.fail(origin, problems...); len(problems) == 0 {
-			l.items = append(l.items, item{object, origin})
-		}
+		l.add(origin, gvk, d.JSON, h.stored())
 	case slices.Contains(evidence, gvk):
-		l.addEvidence(origin, gvk, d.json)
+		l.addEvidence(origin, gvk, d.JSON)
+	default:
+		l.passOver(origin, h, d.JSON)
+	}
+}
+
+func (l *loader) decodeList(origin string, d document.Document, h header) {
+	l.fail(origin, append(badFields(d.JSON, reflect.TypeFor[metav1.List](), ""), lo.Compact([]error{d.Repeated})...)...)
+	kind := strings.TrimSuffix(h.Kind, "List")
+	for i, raw := range h.Items {
+		item := document.Document{Place: fmt.Sprintf("%s, items[%d]", d.Place, i), JSON: raw}
+		l.decode(item, metav1.TypeMeta{APIVersion: lo.Ternary(kind == "", "", h.APIVersion), Kind: kind})
+	}
+}
+
+func (l *loader) add(origin string, gvk schema.GroupVersionKind, data []byte, dumped bool) {
+	// A cluster that is newer or older than this program has fields that it does not know.
+	object, unknown, problems := decodeObject(gvk, data, dumped && gvk.Group != ccv1.Group)
+	if l.fail(origin, problems...); len(problems) == 0 {
+		l.items = append(l.items, item{object, origin})
+	}
+	for _, field := range unknown {
+		if key := gvk.Kind + listIndex.ReplaceAllString(field.Error(), ""); !l.unknown[key] {
+			l.unknown[key] = true
+			l.warn(origin, field.Error()+" is passed over, here and in the rest of the dump")
+		}
+	}
+}
+
+var (
+	listIndex = regexp.MustCompile(`\[\d+\]`)
+	// makesPods matches keys only, since a quote inside a string has a backslash before it.
+	makesPods = regexp.MustCompile(`"(containers|` + regexp.QuoteMeta(ccv1.LabelClass) + `)"\s*:`)
+)
+
+func (l *loader) passOver(origin string, h header, data []byte) {
+	switch {
 	case relevant[h.Kind] == ccv1.GroupVersion:
-		l.warn(origin, fmt.Sprintf("passed over: it is of %s, not of %s", h.APIVersion, ccv1.GroupVersion))
-	case h.Kind != "CustomResourceDefinition" && bytes.Contains(d.json, []byte(`"containers":`)):
+		l.warn(origin, fmt.Sprintf("passed over: it is of %s, not of %s; computeclass import converts it", h.APIVersion, ccv1.GroupVersion))
+	case h.Kind != "CustomResourceDefinition" && makesPods.Match(data):
 		l.warn(origin, "passed over: it holds a pod template, but its pods cannot be told from here")
 	}
 }
@@ -172,28 +211,47 @@ func unknownKind(gvk schema.GroupVersionKind) error {
 	return fmt.Errorf("kind: unknown kind %q in %s%s", gvk.Kind, gvk.GroupVersion(), suggest.Among(gvk.Kind, scheme.KnownTypes(gvk.GroupVersion())))
 }
 
-func decodeObject(gvk schema.GroupVersionKind, data []byte) (client.Object, []error) {
+// Check returns why the API server would refuse to create one of our objects.
+func Check(object client.Object) []error {
+	data, err := json.Marshal(object)
+	if err != nil {
+		return []error{err}
+	}
+	return append(admitCustom(object.GetObjectKind().GroupVersionKind(), data, object.DeepCopyObject()), asErrors(validateMetadata(object))...)
+}
+
+// decodeObject returns unknown fields apart from the problems if it is lenient.
+func decodeObject(gvk schema.GroupVersionKind, data []byte, lenient bool) (typed client.Object, unknown, problems []error) {
+	// It has no conversions, as its versions are alike.
+	if gvk.Kind == "DeviceTaintRule" {
+		gvk.Version = relevant[gvk.Kind].Version
+	}
 	object, err := scheme.New(gvk)
 	if err != nil {
-		return nil, []error{err}
+		return nil, nil, []error{err}
 	}
-	strict, err := strictjson.UnmarshalStrict(data, object)
-	if err = errors.Join(append(strict, err)...); err != nil {
-		return nil, lo.CoalesceSliceOrEmpty(badFields(data, reflect.TypeOf(object), ""), []error{err})
+	if hugeExponent.Match(data) {
+		if problems := badFields(data, reflect.TypeOf(object), ""); slices.ContainsFunc(problems, isHuge) {
+			return nil, nil, problems
+		}
+	}
+	unknown, err = strictjson.UnmarshalStrict(data, object)
+	if err != nil || len(unknown) > 0 && !lenient {
+		return nil, nil, lo.CoalesceSliceOrEmpty(badFields(data, reflect.TypeOf(object), ""), []error{errors.Join(append(unknown, err)...)})
 	}
 	if gvk.Group == ccv1.Group {
 		if problems := admitCustom(gvk, data, object); len(problems) > 0 {
-			return nil, problems
+			return nil, nil, problems
 		}
 	}
 	if home := relevant[gvk.Kind]; gvk.GroupVersion() != home {
 		current := lo.Must(scheme.New(home.WithKind(gvk.Kind)))
 		if err := scheme.Convert(object, current, nil); err != nil {
-			return nil, []error{fmt.Errorf("apiVersion: cannot be converted to %s: %w", home, err)}
+			return nil, nil, []error{fmt.Errorf("apiVersion: cannot be converted to %s: %w", home, err)}
 		}
 		object = current
 	}
 	object.GetObjectKind().SetGroupVersionKind(relevant[gvk.Kind].WithKind(gvk.Kind))
-	typed, _ := object.(client.Object)
-	return typed, nil
+	typed, _ = object.(client.Object)
+	return typed, unknown, nil
 }

@@ -2,9 +2,11 @@ package manifest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +16,15 @@ import (
 
 	"github.com/computeclass/computeclass/internal/suggest"
 )
+
+// A quantity such as 1e999999999 takes hours to parse or compare. Hashes look alike, so
+// a match only says that the quantities must be looked at before anything is decoded.
+var (
+	hugeExponent = regexp.MustCompile(`[0-9.+"-][eE][+-]?[0-9]{4,}\s*["},]|[eE][+-]?[0-9]{4,}$`)
+	errHuge      = errors.New("has an exponent of more than three digits")
+)
+
+func isHuge(err error) bool { return errors.Is(err, errHuge) }
 
 // badFields finds the fields that kept a value from decoding into a type. The
 // decoder's own errors name no field for a bad quantity, and suggest no other.
@@ -34,6 +45,8 @@ func badFields(data json.RawMessage, t reflect.Type, path string) []error {
 		return lo.FlatMap(items, func(item json.RawMessage, i int) []error {
 			return badFields(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i))
 		})
+	case t == reflect.TypeFor[resource.Quantity]() && hugeExponent.Match(data):
+		return []error{fmt.Errorf("%s: %s %w", path, lo.Ellipsis(string(data), 60), errHuge)}
 	case json.Unmarshal(data, reflect.New(t).Interface()) != nil:
 		return []error{fmt.Errorf("%s: %s is not %s", path, lo.Ellipsis(string(data), 60), expected(t))}
 	}

@@ -18,7 +18,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/internal/document"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -38,6 +38,8 @@ type Source struct {
 	// AsFound adds no pods to workloads that were dumped from a cluster: that some are
 	// missing is then a fact about the cluster.
 	AsFound bool
+	// GKESelector has the webhook take GKE's selector key for ours.
+	GKESelector bool
 }
 
 // Files is what was read.
@@ -50,7 +52,7 @@ type Files struct {
 }
 
 type loader struct {
-	asFound   bool
+	source    Source
 	items     []item
 	evidence  []client.Object
 	described []ccv1.LabelValue
@@ -58,6 +60,8 @@ type loader struct {
 	snapshot  *simulator.Snapshot
 	problems  []error
 	warnings  []string
+	// unknown are the fields of dumped objects that were warned of, by kind and path.
+	unknown map[string]bool
 }
 
 type identity struct{ kind, namespace, name string }
@@ -71,52 +75,45 @@ func Load(source Source) (*simulator.Snapshot, []string, error) {
 // Read returns what it could read, even with an error. That has a line for each
 // problem, with the file, the object and the field.
 func Read(source Source) (*Files, error) {
-	l := &loader{asFound: source.AsFound, seen: map[identity]item{}, snapshot: &simulator.Snapshot{}}
-	for _, path := range source.Paths {
-		l.read(path, source.Stdin)
+	l := &loader{source: source, seen: map[identity]item{}, unknown: map[string]bool{}, snapshot: &simulator.Snapshot{}}
+	documents, problems := document.Read(source.Paths, source.Stdin)
+	l.problems = problems
+	for _, d := range documents {
+		if d.JSON != nil {
+			l.decode(d, metav1.TypeMeta{})
+		}
 	}
 	if len(l.items)+len(l.problems) == 0 {
 		l.fail(strings.Join(source.Paths, ", "), errors.New("found no class, pool or workload"))
 	}
-	l.snapshot.Add(dra.DeviceClass())
 	l.described = lo.FilterMap(itemsOf[*ccv1.ComputePool](l.items), func(pool *ccv1.ComputePool, _ int) (ccv1.LabelValue, bool) {
 		accelerator := lo.FromPtr(pool.Spec.Machine.Accelerator)
 		return accelerator.Type, accelerator.Model != nil
 	})
-	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index, source.Namespace) })
+	l.items = lo.Filter(l.items, func(i item, index int) bool { return l.accept(i, index) })
+	l.snapshot.ImplyDeviceClasses()
 	for _, object := range l.evidence {
 		object.SetNamespace(lo.CoalesceOrEmpty(object.GetNamespace(), source.Namespace, metav1.NamespaceDefault))
 	}
 	if len(l.problems) == 0 {
 		l.makePods()
 	}
-	if extra := len(l.problems) - maxProblems; extra > 0 {
-		l.problems = append(l.problems[:maxProblems], fmt.Errorf("and %d more", extra))
-	}
 	objects := append(lo.Map(l.items, func(i item, _ int) client.Object { return i.Object }), l.evidence...)
-	return &Files{Snapshot: l.snapshot, Objects: objects, Warnings: l.warnings}, errors.Join(l.problems...)
+	return &Files{Snapshot: l.snapshot, Objects: objects, Warnings: l.warnings}, JoinProblems(l.problems)
 }
 
-func (l *loader) read(path string, stdin io.Reader) {
-	files, err := expand(path)
-	if err != nil {
-		l.problems = append(l.problems, err)
+// JoinProblems makes one error, with a line for each of the first problems.
+func JoinProblems(problems []error) error {
+	if extra := len(problems) - maxProblems; extra > 0 {
+		problems = append(problems[:maxProblems:maxProblems], fmt.Errorf("and %d more", extra))
 	}
-	for _, file := range files {
-		documents, err := readFile(file, stdin)
-		if err != nil {
-			l.problems = append(l.problems, err)
-		}
-		for _, d := range documents {
-			l.decode(d, metav1.TypeMeta{})
-		}
-	}
+	return errors.Join(problems...)
 }
 
 // accept defaults and validates an object, and adds it unless it is a repetition.
-func (l *loader) accept(i item, index int, namespace string) bool {
+func (l *loader) accept(i item, index int) bool {
 	if slices.Contains(namespaced, kindOf(i)) {
-		i.SetNamespace(lo.CoalesceOrEmpty(i.GetNamespace(), namespace, metav1.NamespaceDefault))
+		i.SetNamespace(lo.CoalesceOrEmpty(i.GetNamespace(), l.source.Namespace, metav1.NamespaceDefault))
 	} else {
 		i.SetNamespace("")
 	}

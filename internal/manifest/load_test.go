@@ -71,6 +71,9 @@ func TestErrorsNameTheFileObjectAndField(t *testing.T) {
 		"broken YAML":               {Join(Class(), "a: 1\nb: [\nc: 2\nd: 3"), "broken YAML in the document that starts at line 3: line 5"},
 		"a forgotten separator":     {"kind: ComputePool\nkind: ComputeClass\n", `line 2: key "kind" already set`},
 		"the same beside a merge":   {"a: &a {b: 1}\nc: {<<: *a}\nc: 2\n", `line 3: key "c" already set`},
+		"a forgotten dash":          {"apiVersion: computeclass.dev/v1\nkind: ComputeClass\nspec:\n  priorities:\n  - name: a\n    name: b", `line 6: key "name" already set`},
+		"a vast quantity":           {Pods("app", 1, Needs("cpu: '1e999999999'")), `resources.limits[cpu]: "1e999999999" has an exponent`},
+		"a minute quantity":         {`{"apiVersion": "v1", "kind": "Node", "status": {"capacity": {"cpu": 1e-999999999 }}}`, "status.capacity[cpu]: 1e-999999999 has an exponent"},
 		"two of one name":           {Join(Pool("p", ""), Pool("p", "", "maxNodes: 1")), `standard input:3: ComputePool "p": metadata.name: defined again`},
 		"nothing":                   {"# empty\n", "found no class, pool or workload"},
 		"negative replicas":         {Pods("app", -1), app + "spec.replicas: Invalid value: -1"},
@@ -92,11 +95,14 @@ func TestWhatIsPassedOver(t *testing.T) {
 		Object("v1", "Service", "quiet", "spec: {anything: 1}"),
 		Object("example.com/v1", "Widget", "quiet", ""),
 		Object("cloud.google.com/v1", "ComputeClass", "gke", ""),
-		Object("ray.io/v1", "RayCluster", "ray", "spec: {template: {spec: {containers: []}}}")))
+		Object("ray.io/v1", "RayCluster", "ray", "spec: {template: {spec: {containers: []}}}"),
+		"apiVersion: v1\nkind: Service\nmetadata: {labels: {a: b, a: c}}",
+		Object("example.com/v1", "Spark", "spark", "spec: {executor: {nodeSelector: {computeclass.dev/class: gpu}}}")))
 	require.NoError(t, err)
 	assert.Equal(t, []string{
-		`standard input:7: ComputeClass "gke": passed over: it is of cloud.google.com/v1, not of computeclass.dev/v1`,
+		`standard input:7: ComputeClass "gke": passed over: it is of cloud.google.com/v1, not of computeclass.dev/v1; computeclass import converts it`,
 		`standard input:9: RayCluster "ray": passed over: it holds a pod template, but its pods cannot be told from here`,
+		`standard input:15: Spark "spark": passed over: it holds a pod template, but its pods cannot be told from here`,
 	}, warnings)
 }
 
@@ -107,6 +113,59 @@ func TestAcceleratorsOutsideTheCatalogue(t *testing.T) {
 	_, _, err = read(Object("computeclass.dev/v1", "ComputeClass", "gpu",
 		"metadata: {uid: u, creationTimestamp: '2026-01-01T00:00:00Z'}, spec: {priorities: [{name: any, accelerator: {type: z1}}]}"))
 	require.NoError(t, err, "one that a cluster holds")
+	_, _, err = read(Join(Pool("p", "tpu7x:4", "machine: {allocatable: {google.com/tpu: 4}}"), Class("driver: External, priorities: [{name: a, accelerator: {type: tpu7x}}]")))
+	require.NoError(t, err, "one of another driver")
+	_, _, err = read(Mode("accelerator: {type: none}"))
+	require.NoError(t, err, "none")
+}
+
+func TestADumpOfAnotherVersionLoads(t *testing.T) {
+	pod := func(name string) string {
+		return Object("v1", "Pod", name, "metadata: {uid: u, creationTimestamp: '2026-01-01T00:00:00Z', labels: {hash: '12e45678'}}, spec: {containers: [{name: c, novelty: 1}]}")
+	}
+	snapshot, warnings, err := read(Join(pod("a"), pod("b")))
+	require.NoError(t, err)
+	assert.Len(t, snapshot.Pods, 2)
+	assert.Equal(t, []string{`standard input:1: Pod "a": unknown field "spec.containers[0].novelty" is passed over, here and in the rest of the dump`}, warnings)
+}
+
+func TestOlderResourceVersions(t *testing.T) {
+	const device, selectors = "attributes: {model: {string: x}}, capacity: {memory: {value: 1Gi}}", "selectors: [{cel: {expression: 'true'}}]"
+	const slice, request = "driver: d, nodeName: node, pool: {name: p, resourceSliceCount: 1}", "deviceClassName: c, count: 2, " + selectors
+	world := func(version, device, request string) *simulator.Snapshot {
+		version, devices := "resource.k8s.io/"+version, "devices: {requests: [{name: r, "+request+"}]}"
+		return mustRead(t, Join(
+			Object(version, "ResourceSlice", "s", "spec: {"+slice+", devices: [{name: d, "+device+"}]}"), Object(version, "DeviceClass", "c", "spec: {"+selectors+"}"),
+			Object(version, "ResourceClaim", "c", "spec: {"+devices+"}"), Object(version, "ResourceClaimTemplate", "t", "spec: {spec: {"+devices+"}}")))
+	}
+	want := world("v1", device, "exactly: {"+request+"}")
+	assert.Equal(t, want, world("v1beta2", device, "exactly: {"+request+"}"))
+	assert.Equal(t, want, world("v1beta1", "basic: {"+device+"}", request))
+
+	rule := func(version string) *simulator.Snapshot {
+		return mustRead(t, Object("resource.k8s.io/"+version, "DeviceTaintRule", "r", "spec: {deviceSelector: {driver: d}, taint: {key: k, effect: NoSchedule}}"))
+	}
+	assert.Equal(t, rule("v1"), rule("v1beta2"))
+	assert.Equal(t, rule("v1"), rule("v1alpha3"))
+}
+
+func TestPodsFollowTheirClassesDriver(t *testing.T) {
+	pod := lo.Values(mustRead(t, Join(Pods("app", 1, GPUs(1)), Class("driver: DevicePlugin"))).Pods)[0]
+	assert.Contains(t, pod.Spec.Containers[0].Resources.Requests, corev1.ResourceName("nvidia.com/gpu"))
+}
+
+func TestGKESelector(t *testing.T) {
+	ours := Pods("app", 1, GPUs(1))
+	theirs := strings.ReplaceAll(ours, ccv1.LabelClass, "cloud.google.com/compute-class")
+	_, warnings, err := read(theirs)
+	require.NoError(t, err)
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], "--gke-selector")
+
+	snapshot, warnings, err := Load(Source{Paths: []string{"-"}, Stdin: strings.NewReader(theirs), GKESelector: true})
+	require.NoError(t, err)
+	assert.Empty(t, warnings)
+	assert.Equal(t, mustRead(t, ours), snapshot)
 }
 
 func TestDefaults(t *testing.T) {

@@ -59,7 +59,7 @@ func (l *loader) makePods() {
 			m.applyDefaults(pod)
 			o.Spec.Template.Spec.Overhead = pod.Spec.Overhead
 		default:
-			if w, ok := workload.Of(o); ok && !m.managed(o) && (!m.asFound || !stored(o)) {
+			if w, ok := workload.Of(o); ok && !m.managed(o) && (!m.source.AsFound || !stored(o)) {
 				m.expand(i.origin, w)
 			}
 		}
@@ -126,7 +126,10 @@ func (m *podMaker) admitWritten(origin string, pod *corev1.Pod) {
 
 func (m *podMaker) admit(origin string, pod *corev1.Pod) {
 	m.applyDefaults(pod)
-	warnings, err := admission.Mutate(pod, m.snapshot.Namespace(pod.Namespace))
+	warnings, err := admission.Mutate(pod, m.snapshot.Namespace(pod.Namespace), admission.WithClasses(m.snapshot.Classes), admission.WithGKESelector(m.source.GKESelector))
+	if admission.SelectsOnGKE(pod) && !m.source.GKESelector {
+		warnings = append(warnings, admission.GKESelector+" names no class of ours: convert it with computeclass import, or give --gke-selector if the webhook has it")
+	}
 	for _, warning := range warnings {
 		m.warn(origin, warning)
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
 	"github.com/computeclass/computeclass/internal/workload"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // The API server's validation of built-in kinds is in a module that cannot be
@@ -37,23 +38,19 @@ func validate(object client.Object, described []ccv1.LabelValue) field.ErrorList
 	checkAccelerator := func(name ccv1.LabelValue, parent *field.Path) field.ErrorList {
 		return lo.Ternary(stored(object) || slices.Contains(described, name), nil, validateAccelerator(name, parent))
 	}
-	metadata := field.NewPath("metadata")
-	problems := metav1validation.ValidateLabels(object.GetLabels(), metadata.Child("labels"))
-	if name := object.GetName(); name == "" {
-		problems = append(problems, field.Required(metadata.Child("name"), ""))
-	} else if object.GetObjectKind().GroupVersionKind().Group == ccv1.Group {
-		for _, message := range apivalidation.NameIsDNSSubdomain(name, false) {
-			problems = append(problems, field.Invalid(metadata.Child("name"), name, message))
-		}
-	}
+	problems := validateMetadata(object)
 	switch o := object.(type) {
 	case *ccv1.ComputePool:
 		machine := specPath.Child("machine")
-		problems = slices.Concat(problems, checkAccelerator(lo.FromPtr(o.Spec.Machine.Accelerator).Type, machine),
-			validateAmounts(o.Spec.Machine.Allocatable, machine.Child("allocatable")))
+		problems = append(problems, validateAmounts(o.Spec.Machine.Allocatable, machine.Child("allocatable"))...)
+		if !simulator.DescribesDevices(o.Spec.Machine) {
+			problems = append(problems, checkAccelerator(lo.FromPtr(o.Spec.Machine.Accelerator).Type, machine)...)
+		}
 	case *ccv1.ComputeClass:
 		for i, priority := range o.Spec.Priorities {
-			problems = append(problems, checkAccelerator(lo.FromPtr(priority.Accelerator).Type, specPath.Child("priorities").Index(i))...)
+			if name := lo.FromPtr(priority.Accelerator).Type; name != ccv1.AcceleratorNone && o.Spec.Driver != ccv1.DriverExternal {
+				problems = append(problems, checkAccelerator(name, specPath.Child("priorities").Index(i))...)
+			}
 		}
 	case *resourcev1.ResourceClaim:
 		problems = append(problems, validateClaim(&o.Spec, specPath)...)
@@ -68,6 +65,20 @@ func validate(object client.Object, described []ccv1.LabelValue) field.ErrorList
 	}
 	if w, ok := workload.Of(object); ok {
 		problems = append(problems, validateWorkload(w)...)
+	}
+	return problems
+}
+
+func validateMetadata(object client.Object) field.ErrorList {
+	metadata := field.NewPath("metadata")
+	problems := metav1validation.ValidateLabels(object.GetLabels(), metadata.Child("labels"))
+	if name := object.GetName(); name == "" {
+		problems = append(problems, field.Required(metadata.Child("name"), ""))
+	} else if object.GetObjectKind().GroupVersionKind().Group == ccv1.Group {
+		for _, message := range apivalidation.NameIsDNSSubdomain(name, false) {
+			problems = append(problems, field.Invalid(metadata.Child("name"), name, message))
+		}
+		problems = append(problems, apivalidation.ValidateAnnotations(object.GetAnnotations(), metadata.Child("annotations"))...)
 	}
 	return problems
 }
