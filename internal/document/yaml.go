@@ -19,7 +19,6 @@ import (
 
 var (
 	lineNumber = regexp.MustCompile(`line (\d+)`)
-	marker     = regexp.MustCompile(`^---\s`)
 	bareMarker = regexp.MustCompile(`^---[ \t]*(#.*)?\n`)
 )
 
@@ -60,7 +59,7 @@ func splitYAML(name string, data []byte) ([]Document, error) {
 func nextDocument(data []byte, number int) ([]byte, error) {
 	end := 0
 	for line := range bytes.Lines(data) {
-		if end > 0 && line[0] == '-' && marker.Match(line) {
+		if end > 0 && HasMarker(line) {
 			break
 		}
 		if !utf8.Valid(line) {
@@ -69,6 +68,11 @@ func nextDocument(data []byte, number int) ([]byte, error) {
 		end, number = end+len(line), number+1
 	}
 	return data[:end:end], nil
+}
+
+// HasMarker reports whether a text opens with the "---" that starts a document.
+func HasMarker(text []byte) bool {
+	return len(text) > 3 && string(text[:3]) == "---" && strings.IndexByte(" \t\n", text[3]) >= 0
 }
 
 // renumber counts an error's lines from the start of the file, and not of the document.
