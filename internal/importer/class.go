@@ -99,6 +99,9 @@ func (c *classConverter) priorities() {
 	c.Spec.Priorities = []ccv1.Priority{}
 	names := names{}
 	for _, f := range list.list() {
+		if !f.object().isSet() {
+			f.fail("must be an object")
+		}
 		for _, priority := range c.convertPriority(f, defaults.get("location")) {
 			priority.Name = names.unique(nameOf(priority))
 			c.Spec.Priorities = append(c.Spec.Priorities, priority)

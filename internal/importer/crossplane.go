@@ -74,6 +74,17 @@ func convertCrossplane(clusterSources, poolSources, gkeClasses []*source) map[st
 	return lo.KeyBy(pools, func(p *nodePool) string { return p.Name })
 }
 
+// orphans reports whether Crossplane would have left the machines when the object was deleted.
+func (m *managed) orphans() bool {
+	spec := m.root.get("spec")
+	policy, management := spec.get("deletionPolicy").choice("Delete", "Orphan"), spec.get("managementPolicies")
+	allowed := management.texts()
+	if management.isSet() && !slices.Contains(allowed, "*") {
+		management.note("no equivalent, but that a pool without Delete gets the deletionPolicy Orphan: the pool resizes its group regardless")
+	}
+	return policy == "Orphan" || management.isSet() && !lo.Some(allowed, []string{"*", "Delete"})
+}
+
 func (m *managed) hasDefaultPool() bool {
 	p := m.parameters
 	autopilot := p.get("enableAutopilot")

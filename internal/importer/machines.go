@@ -47,8 +47,8 @@ var machines = map[string]machine{
 	"g4-standard-6": {6, 22, rtx, 1}, "g4-standard-12": {12, 45, rtx, 1}, "g4-standard-24": {24, 90, rtx, 1},
 	"g4-standard-48": {48, 180, rtx, 1}, "g4-standard-96": {96, 360, rtx, 2}, "g4-standard-192": {192, 720, rtx, 4}, "g4-standard-384": {384, 1440, rtx, 8},
 
-	"ct4p-hightpu-4t":  {240, 407, "tpu-v4-podslice", 4},
-	"ct5l-hightpu-1t":  {24, 48, "tpu-v5-lite-device", 1}, "ct5l-hightpu-4t": {112, 192, "tpu-v5-lite-device", 4}, "ct5l-hightpu-8t": {224, 384, "tpu-v5-lite-device", 8},
+	"ct4p-hightpu-4t": {240, 407, "tpu-v4-podslice", 4},
+	"ct5l-hightpu-1t": {24, 48, "tpu-v5-lite-device", 1}, "ct5l-hightpu-4t": {112, 192, "tpu-v5-lite-device", 4}, "ct5l-hightpu-8t": {224, 384, "tpu-v5-lite-device", 8},
 	"ct5lp-hightpu-1t": {24, 48, tpuV5e, 1}, "ct5lp-hightpu-4t": {112, 192, tpuV5e, 4}, "ct5lp-hightpu-8t": {224, 384, tpuV5e, 8},
 	"ct5p-hightpu-4t":  {208, 448, "tpu-v5p-slice", 4},
 	"ct6e-standard-1t": {44, 176, tpuV6e, 1}, "ct6e-standard-4t": {180, 720, tpuV6e, 4}, "ct6e-standard-8t": {180, 1440, tpuV6e, 8},

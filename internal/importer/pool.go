@@ -44,7 +44,7 @@ func convertPool(owner *managed, name string, parameters field, cluster *managed
 		parameters:  parameters, config: parameters.get("nodeConfig", "config"), cluster: cluster,
 	}
 	p.draft = owner.draft(p.ComputePool, "ComputePool")
-	if owner.root.get("spec").get("deletionPolicy").choice("Delete", "Orphan") == "Orphan" {
+	if owner.orphans() {
 		p.Spec.DeletionPolicy = ccv1.DeletionPolicyOrphan
 	}
 	zones, count := p.zones()

@@ -27,6 +27,8 @@ var gkeClasses = []string{"Accelerator", "Balanced", "Performance", "Scale-Out",
 type renamer struct {
 	source  *source
 	renamed []rename
+	// mentions are the texts that had one of GKE's keys when they were met.
+	mentions []field
 	// removed is true if the tree has lost a key, which its text cannot follow.
 	removed bool
 }
@@ -44,6 +46,12 @@ func passOn(s *source) []byte {
 	r := &renamer{source: s}
 	tree := cmp.Or(parse(s.YAML), s.root.node)
 	r.visit(tree, "", "", "")
+	// Only now, since an anchor may stand before the selector that uses it.
+	for _, m := range r.mentions {
+		if mentionsGKE(m.node) {
+			m.note("unchanged: it has GKE's key for a class, but is not known to select one")
+		}
+	}
 	r.noteStranger(tree)
 	if edited := r.edit(s.YAML); !r.removed && sameTree(parse(edited), tree) {
 		return edited
@@ -58,6 +66,9 @@ func passOn(s *source) []byte {
 // visit takes the names of the two nearest fields that hold the node.
 func (r *renamer) visit(node *yaml.Node, path, outer, inner string) {
 	node = resolved(node)
+	if mentionsGKE(node) {
+		r.mentions = append(r.mentions, field{source: r.source, path: path, node: node})
+	}
 	if node.Kind == yaml.SequenceNode {
 		for _, item := range node.Content {
 			r.visit(item, path+"[]", outer, inner)
@@ -72,6 +83,7 @@ func (r *renamer) visit(node *yaml.Node, path, outer, inner string) {
 		}
 		here := field{source: r.source, path: join(path, key.Value)}
 		r.renamePair(here, node, key, value, placeOf(outer, inner))
+		r.visit(key, here.path, inner, key.Value)
 		r.visit(value, here.path, inner, key.Value)
 	}
 }
@@ -124,9 +136,6 @@ func (r *renamer) renamePair(here field, object, key, value *yaml.Node, where pl
 			noteNodeLabel(here, value.Value)
 		}
 	case elsewhere:
-	}
-	if mentionsGKE(key) || mentionsGKE(value) {
-		here.note("unchanged: it has GKE's key for a class, but is not known to select one")
 	}
 }
 

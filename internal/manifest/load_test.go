@@ -259,11 +259,9 @@ func TestWorkloadsBecomePods(t *testing.T) {
 	}
 }
 
-func TestTheImpliedDeviceClassIsTheDeployedOne(t *testing.T) {
-	snapshot, _, err := Load(Source{Paths: []string{"../../deploy/deviceclass.yaml"}})
-	require.NoError(t, err)
-	assert.Equal(t, "DeviceClass", snapshot.DeviceClasses[ccv1.DriverName].Kind, "the file's replaces the implied one")
-	assert.Equal(t, dra.DeviceClass().Spec, snapshot.DeviceClasses[ccv1.DriverName].Spec)
+func TestAWrittenDeviceClassReplacesTheImpliedOne(t *testing.T) {
+	assert.Equal(t, dra.DeviceClass(), mustRead(t, Class()).DeviceClasses[ccv1.DriverName])
+	assert.Empty(t, mustRead(t, Object("resource.k8s.io/v1", "DeviceClass", ccv1.DriverName, "")).DeviceClasses[ccv1.DriverName].Spec.Selectors)
 }
 
 // FuzzLoad checks that whatever loads can be planned, and that every waiting pod is accounted for.
