@@ -84,6 +84,9 @@ func TestRefusals(t *testing.T) {
 		"aliases of a long text":    {longAliases, "aliases expand to more than 64 MiB"},
 		"an anchor in another part": {"a: &a 1\n---\nb: *a", "starts at line 3: unknown anchor 'a'"},
 		"UTF-16 with no mark":       {utf16(unicode.LittleEndian, unicode.IgnoreBOM, two), "UTF-16 with a byte order mark"},
+		"a no-break space":          {"a:\u00a0b\nc: d", "no-break spaces"},
+		"tabs":                      {"a:\n\tb: c", "indented with tabs"},
+		"a template":                {"a: {{ .Values.a }}", "render it first"},
 		"Latin-1":                   {"a: 1\n---\nb: 1 # caf\xe9\n", "line 3: not UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {

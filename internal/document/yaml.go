@@ -47,7 +47,7 @@ func splitYAML(name string, data []byte) ([]Document, error) {
 		case errors.Is(err, errTooDeep), errors.Is(err, errTooAliased):
 			return nil, fmt.Errorf("%s: %w", d.Place, err)
 		case err != nil:
-			return nil, fmt.Errorf("%s: broken YAML in the document that starts at line %d: %w", name, start, err)
+			return nil, fmt.Errorf("%s: broken YAML in the document that starts at line %d: %w%s", name, start, err, hint(text))
 		}
 		documents = append(documents, d)
 		data, first = data[len(text):], first+bytes.Count(text, []byte("\n"))
@@ -73,6 +73,19 @@ func nextDocument(data []byte, number int) ([]byte, error) {
 // HasMarker reports whether a text opens with the "---" that starts a document.
 func HasMarker(text []byte) bool {
 	return len(text) > 3 && string(text[:3]) == "---" && strings.IndexByte(" \t\n", text[3]) >= 0
+}
+
+// hint names a likely cause that the parser's message would not lead anyone to.
+func hint(text []byte) string {
+	switch {
+	case bytes.Contains(text, []byte(":\u00a0")), bytes.Contains(text, []byte("\n\u00a0")):
+		return "; it has no-break spaces, as text from a web page may"
+	case bytes.Contains(text, []byte("\n\t")):
+		return "; it is indented with tabs, which YAML forbids"
+	case bytes.Contains(text, []byte("{{")):
+		return "; if it is a template, render it first"
+	}
+	return ""
 }
 
 // renumber counts an error's lines from the start of the file, and not of the document.

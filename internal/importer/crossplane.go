@@ -136,7 +136,9 @@ func (m *managed) noteAutoscaling(hasPools bool) {
 		enabled.note("no equivalent: no cloud group is created, so write a ComputePool for each")
 	}
 	for _, limit := range m.autoscaling().get("resourceLimits").list() {
-		if !m.taken[limit.get("maximum").node] {
+		if most := limit.get("maximum"); !most.isSet() {
+			limit.drop("left out, since it has no maximum")
+		} else if !m.taken[most.node] {
 			limit.drop("left out, since no class that was made here has %s", limit.get("resourceType").text())
 		}
 	}

@@ -78,6 +78,7 @@ func TestBadInput(t *testing.T) {
 		"two blocks":          {crossplanePool("nodeConfig: [{spot: true}, {spot: false}]"), "spec.forProvider.nodeConfig: must be an object"},
 		"two accelerators":    {crossplanePool("nodeConfig: {guestAccelerator: [{type: nvidia-l4}, {type: nvidia-tesla-t4}]}"), "guestAccelerator[1]: a node has one type"},
 		"a number as a label": {crossplanePool("nodeConfig: {labels: {a: 1}}"), "labels.a: must be a string; put it in quotes"},
+		"a misspelt kind":     {Object(upbound, "Nodepool", "p", "spec: {forProvider: {}}"), `(did you mean "NodePool"?)`},
 		"no parameters":       {Object(upbound, "NodePool", "p", ""), "spec.forProvider: required"},
 	} {
 		t.Run(name, func(t *testing.T) {

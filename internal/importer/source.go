@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/computeclass/computeclass/internal/document"
+	"github.com/computeclass/computeclass/internal/suggest"
 )
 
 // role is what becomes of a document.
@@ -107,10 +108,21 @@ func (s *source) classify() role {
 		return roleCluster
 	case crossplane && s.Kind == "NodePool":
 		return roleNodePool
+	case crossplane && s.misspells("Cluster", "NodePool"), s.group() == gkeGroup && s.misspells("ComputeClass"):
 	case strings.Contains(s.group(), ".gcp.") && child(child(s.root.node, "spec"), "forProvider") != nil:
 		return roleCloud
 	}
 	return roleOther
+}
+
+// misspells refuses a kind that is close to one of those, as passing it on would lose it.
+func (s *source) misspells(kinds ...string) bool {
+	help := suggest.DidYouMean(s.Kind, kinds)
+	if help == "" || strings.HasSuffix(s.Kind, "List") {
+		return false
+	}
+	s.root.fail("kind: unknown kind %q%s", s.Kind, help)
+	return true
 }
 
 // items returns the objects in a list, and in the lists in that.
