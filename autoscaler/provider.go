@@ -31,12 +31,12 @@ func (p provider) Refresh(ctx context.Context, _ *empty) (*empty, error) {
 // Cleanup has nothing to do: the requests are the controller's, and outlive the autoscaler.
 func (provider) Cleanup(context.Context, *empty) (*empty, error) { return &empty{}, nil }
 
-// GPULabel is one that no node has. A node with it but no nvidia.com/gpu would count as unready for ever.
+// GPULabel is only on the nodes of a device plugin. One with it but no nvidia.com/gpu counts as unready.
 func (provider) GPULabel(context.Context, *empty) (*providerpb.Label, error) {
-	return &providerpb.Label{Key: ccv1.Group + "/device-plugin-gpu"}, nil
+	return &providerpb.Label{Key: ccv1.LabelDevicePluginGPU}, nil
 }
 
-// GetAvailableGPUTypes is about device plugins, so there are none.
+// GetAvailableGPUTypes only labels the autoscaler's metrics, so none is listed.
 func (provider) GetAvailableGPUTypes(context.Context, *empty) (*empty, error) { return &empty{}, nil }
 
 func (p provider) PricingNodePrice(_ context.Context, query *providerpb.NodePeriod) (*providerpb.Price, error) {

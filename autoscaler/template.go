@@ -31,7 +31,7 @@ func startingProviderID(request *ccv1.NodeRequest) string {
 // is no domain to spread over.
 func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool, zoneKeys []string) *simulator.Template {
 	// The view needs a new name for new content.
-	name := "computeclass-template-" + hash.Of(lo.T3(groupID, pool.Status.Observed, zoneKeys))
+	name := "computeclass-template-" + hash.Of(lo.T4(groupID, pool.Status.Observed, simulator.Remembered(order, pool).Supply, zoneKeys))
 	template, err := simulator.Predict(name, order, pool)
 	if err != nil {
 		return nil // Admission refuses such an order, and the class's status says why.

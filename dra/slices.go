@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/dynamic-resource-allocation/deviceattribute"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -63,17 +62,7 @@ func Publish(node string, gpus []GPU, mode ccv1.Mode, features Features, unhealt
 		}
 		return device
 	})
-	return lo.Map(specs, func(spec resourcev1.ResourceSliceSpec, i int) *resourcev1.ResourceSlice {
-		spec.Driver = ccv1.DriverName
-		spec.NodeName = &node
-		spec.Pool = resourcev1.ResourcePool{Name: node, Generation: 1, ResourceSliceCount: int64(len(specs))}
-		return &resourcev1.ResourceSlice{
-			TypeMeta: metav1.TypeMeta{APIVersion: resourcev1.SchemeGroupVersion.String(), Kind: "ResourceSlice"},
-			// The allocator walks slices by name, so the index leads.
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("%05x-%s-%s", i, ccv1.DriverName, node)},
-			Spec:       spec,
-		}
-	}), nil
+	return inPool(ccv1.DriverName, node, node, specs), nil
 }
 
 func layOut(devices []Device, gpus []GPU, mode ccv1.Mode, features Features, convert func(Device, int) resourcev1.Device) []resourcev1.ResourceSliceSpec {
@@ -104,14 +93,7 @@ func UnhealthyTaint(reason ccv1.Reason) resourcev1.DeviceTaint {
 }
 
 // DeviceClass returns the class that selects every device of the driver.
-func DeviceClass() *resourcev1.DeviceClass {
-	return &resourcev1.DeviceClass{
-		ObjectMeta: metav1.ObjectMeta{Name: ccv1.DriverName},
-		Spec: resourcev1.DeviceClassSpec{Selectors: []resourcev1.DeviceSelector{{
-			CEL: &resourcev1.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", ccv1.DriverName)},
-		}}},
-	}
-}
+func DeviceClass() *resourcev1.DeviceClass { return DeviceClassOf(ccv1.DriverName) }
 
 func (d Device) api(gpu GPU, mode ccv1.Mode) resourcev1.Device {
 	device := resourcev1.Device{

@@ -14,10 +14,9 @@ func Verify(predicted, published []*resourcev1.ResourceSlice) error {
 	if len(published) == 0 {
 		return errors.New("no ResourceSlice is published")
 	}
-	newest := lo.MaxBy(published, func(a, b *resourcev1.ResourceSlice) bool { return a.Spec.Pool.Generation > b.Spec.Pool.Generation }).Spec.Pool
-	published = lo.Filter(published, func(s *resourcev1.ResourceSlice, _ int) bool { return s.Spec.Pool.Generation == newest.Generation })
-	if int64(len(published)) != newest.ResourceSliceCount {
-		return fmt.Errorf("%d of %d ResourceSlices are published", len(published), newest.ResourceSliceCount)
+	published, err := newestGeneration(published)
+	if err != nil {
+		return err
 	}
 	actual := lo.KeyBy(devicesOf(published), func(d resourcev1.Device) string { return d.Name })
 	expected := devicesOf(predicted)
@@ -31,6 +30,16 @@ func Verify(predicted, published []*resourcev1.ResourceSlice) error {
 		}
 	}
 	return nil
+}
+
+// newestGeneration takes the slices of one pool, and fails if some of that generation are missing.
+func newestGeneration(pool []*resourcev1.ResourceSlice) ([]*resourcev1.ResourceSlice, error) {
+	newest := lo.MaxBy(pool, func(a, b *resourcev1.ResourceSlice) bool { return a.Spec.Pool.Generation > b.Spec.Pool.Generation }).Spec.Pool
+	pool = lo.Filter(pool, func(s *resourcev1.ResourceSlice, _ int) bool { return s.Spec.Pool.Generation == newest.Generation })
+	if int64(len(pool)) != newest.ResourceSliceCount {
+		return nil, fmt.Errorf("%d of %d ResourceSlices are published", len(pool), newest.ResourceSliceCount)
+	}
+	return pool, nil
 }
 
 func verifyDevice(want, got resourcev1.Device) error {

@@ -45,7 +45,7 @@ func (p *planner) loadDaemons(pods []*corev1.Pod) {
 		admitted := newest[name]
 		if admitted == nil {
 			admitted = pod.DeepCopy()
-			if _, err := admission.Mutate(admitted, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: set.Namespace}}); err != nil {
+			if _, err := admission.Mutate(admitted, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: set.Namespace}}, admission.WithClasses(p.Classes)); err != nil {
 				continue
 			}
 		}

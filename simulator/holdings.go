@@ -5,19 +5,29 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 )
 
 // Holding is a published device, and the claims that it is allocated to.
 type Holding struct {
 	*resourcev1.Device
+	Driver string
 	Claims []*resourcev1.ResourceClaim
 }
 
-// Card identifies the card that the device is part of. It is empty for other drivers' devices.
-func (h Holding) Card() string { return lo.FromPtr(h.Attributes[dra.AttrParentUUID].StringValue) }
+// Card identifies the card that the device is part of. It is empty but for our devices and NVIDIA's.
+func (h Holding) Card() string {
+	if h.Driver != ccv1.DriverName && h.Driver != dra.NVIDIADriverName {
+		return ""
+	}
+	return cmp.Or(lo.FromPtr(h.Attributes[dra.AttrParentUUID].StringValue), lo.FromPtr(h.Attributes[dra.AttrUUID].StringValue))
+}
 
 // Holdings returns each node's own devices, in the order of publication.
 func (s *Snapshot) Holdings() map[string][]Holding {
@@ -50,13 +60,45 @@ func (s *Snapshot) Holdings() map[string][]Holding {
 			slices.SortFunc(held, func(a, b *resourcev1.ResourceClaim) int {
 				return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 			})
-			holdings[node] = append(holdings[node], Holding{&slice.Spec.Devices[i], held})
+			holdings[node] = append(holdings[node], Holding{&slice.Spec.Devices[i], pool.driver, held})
 		}
 	}
 	return holdings
 }
 
-// BusyCards counts the cards of which any part is allocated.
-func BusyCards(holdings []Holding) int {
-	return len(lo.Uniq(lo.FilterMap(holdings, func(h Holding, _ int) (string, bool) { return h.Card(), h.Card() != "" && len(h.Claims) > 0 })))
+// BusyCards counts, by request, the cards of which any part is allocated.
+func (s *Snapshot) BusyCards(holdings map[string][]Holding) map[string]int {
+	podsOn := lo.GroupBy(lo.Values(s.Pods), func(pod *corev1.Pod) string { return lo.Ternary(finished(pod), "", pod.Spec.NodeName) })
+	return lo.MapValues(s.Requests, func(request *ccv1.NodeRequest, _ string) int {
+		order, node := &request.Spec, s.Nodes[request.Status.NodeName]
+		switch devices := holdings[request.Status.NodeName]; {
+		case order.Driver.IsBuiltin(), order.Driver == ccv1.DriverNVIDIA:
+			return len(lo.Uniq(lo.FilterMap(devices, func(h Holding, _ int) (string, bool) { return h.Card(), h.Card() != "" && len(h.Claims) > 0 })))
+		case node == nil:
+			return 0
+		default:
+			return busyShare(order, node, podsOn[node.Name], devices)
+		}
+	})
+}
+
+// busyShare goes by the driver or the resource that is used most, since nothing says which of them is the cards.
+func busyShare(order *ccv1.NodeRequestSpec, node *corev1.Node, pods []*corev1.Pod, holdings []Holding) (busy int) {
+	cards := int64(cardCount(order.Machine))
+	count := func(used, all int64) {
+		if all > 0 {
+			busy = max(busy, int((min(used, all)*cards+all-1)/all))
+		}
+	}
+	names := lo.Ternary(order.Driver == ccv1.DriverDevicePlugin, []corev1.ResourceName{admission.ResourceGPU}, lo.Keys(ExtendedResources(order.Machine.Allocatable)))
+	for _, name := range names {
+		count(lo.SumBy(pods, func(pod *corev1.Pod) int64 {
+			return amountOf(name, resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})[name])
+		}), amountOf(name, node.Status.Allocatable[name]))
+	}
+	for _, template := range lo.Ternary(order.Driver == ccv1.DriverExternal, order.Machine.ResourceSlices, nil) {
+		own := lo.Filter(holdings, func(h Holding, _ int) bool { return h.Driver == template.Driver })
+		count(int64(lo.CountBy(own, func(h Holding) bool { return len(h.Claims) > 0 })), int64(len(own)))
+	}
+	return busy
 }

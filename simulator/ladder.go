@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
 )
 
@@ -34,6 +35,9 @@ func (o Offering) Order(namespace string) *ccv1.NodeRequestSpec {
 		Mode: o.Priority.Mode, ProvisioningTimeout: metav1.Duration{Duration: o.Priority.Timeout()},
 		Machine: pool.Machine, CapacityType: pool.Capacity(), Zones: pool.Zones, HourlyPrice: pool.HourlyPrice, Backend: pool.Backend,
 	}
+	if driver := o.Class.Spec.Driver; !driver.IsBuiltin() {
+		order.Driver = driver
+	}
 	if o.Tenanted() {
 		order.Tenant = ccv1.LabelValue(namespace)
 	}
@@ -56,7 +60,7 @@ func Ladder(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool) []Rung
 	priorities := lo.ToSlicePtr(class.Spec.Priorities)
 	slices.SortStableFunc(priorities, func(a, b *ccv1.Priority) int { return cmp.Compare(lo.FromPtr(b.Score), lo.FromPtr(a.Score)) })
 	if class.Spec.WhenUnsatisfiable == ccv1.ScaleUpAnyway {
-		priorities = append(priorities, &ccv1.Priority{Name: ccv1.PriorityScaleUpAnyway})
+		priorities = append(priorities, lastResort(class))
 	}
 	sorted := sortedValues(pools)
 	rungs := make([]Rung, len(priorities))
@@ -65,23 +69,42 @@ func Ladder(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool) []Rung
 		if i > 0 && priority.Score != nil && lo.FromPtr(priorities[i-1].Score) == *priority.Score {
 			rungs[i].Tier = rungs[i-1].Tier
 		}
-		if rungs[i].Problem = cmp.Or(checkClass(class), checkPriority(priority, sorted), checkGates(class, priority)); rungs[i].Problem == nil {
+		if rungs[i].Problem = cmp.Or(checkClass(class), checkPriority(class.Spec.Driver, priority, sorted), checkGates(class, priority)); rungs[i].Problem == nil {
 			rungs[i].Offerings, rungs[i].Problem = offerings(class, priority, sorted)
 		}
 	}
 	return rungs
 }
 
-func describePool(pool *ccv1.ComputePool) (poolFacts, *Refusal) {
+// lastResort takes any pool, except that a class which wants no accelerator never ends on one.
+func lastResort(class *ccv1.ComputeClass) *ccv1.Priority {
+	priority := &ccv1.Priority{Name: ccv1.PriorityScaleUpAnyway}
+	if priorities := class.Spec.Priorities; len(priorities) > 0 && lo.EveryBy(priorities, func(p ccv1.Priority) bool { return lo.FromPtr(p.Accelerator).Type == ccv1.AcceleratorNone }) {
+		priority.Accelerator = priorities[0].Accelerator
+	}
+	return priority
+}
+
+func describePool(pool *ccv1.ComputePool, driver ccv1.Driver) (poolFacts, *Refusal) {
 	machine := pool.Spec.Machine
 	observed := observation(machine, pool)
-	facts := poolFacts{pool: pool, allocatable: predictAllocatable(machine, observed)}
+	facts := poolFacts{pool: pool, allocatable: predictAllocatable(machine.Allocatable, observed)}
 	if machine.Accelerator != nil {
-		card, err := predictCard(machine.Accelerator, observed)
-		if err != nil {
-			return facts, refusef(ccv1.ReasonUnknownAccelerator, "%v; describe any other card in spec.machine.accelerator.model", err)
+		switch card, err := predictCard(machine.Accelerator, observed); {
+		case err == nil:
+			facts.card, facts.cardMemory = &card, dra.MiB(card.MemoryMiB)
+		case driver == ccv1.DriverExternal:
+			facts.cardMemory = largestMemory(machine.ResourceSlices)
+		default:
+			return facts, refusef(ccv1.ReasonUnknownAccelerator, "%v; describe any other card in spec.machine.accelerator.model%s", err,
+				lo.Ternary(DescribesDevices(machine), ", or use a class with the driver External", ""))
 		}
-		facts.card = &card
+		if driver == ccv1.DriverExternal && !DescribesDevices(machine) {
+			return facts, refusef(ccv1.ReasonMachineUnknown, "its devices are unknown; set spec.machine.resourceSlices, which computeclass template --from-node writes")
+		}
+	}
+	if err := dra.CheckTemplates(machine.ResourceSlices); err != nil {
+		return facts, refusef(ccv1.ReasonInvalidTemplate, "spec.machine.%v", err)
 	}
 	if !lo.HasKey(facts.allocatable, corev1.ResourceCPU) {
 		return facts, refusef(ccv1.ReasonMachineUnknown, "the machine's size is unknown; set cpu and memory in spec.machine.allocatable")
@@ -94,16 +117,17 @@ func offerings(class *ccv1.ComputeClass, priority *ccv1.Priority, pools []*ccv1.
 	var unusable *Refusal
 	var mismatches []string
 	for _, pool := range pools {
-		facts, problem := describePool(pool)
+		facts, problem := describePool(pool, class.Spec.Driver)
 		if mismatch := facts.mismatch(priority); mismatch != "" {
 			mismatches = append(mismatches, pool.Name+" "+mismatch)
 			continue
 		}
+		offering := Offering{Class: class, Priority: priority, Pool: pool}
 		if problem == nil && facts.card != nil {
-			problem = checkMode(*facts.card, priority.Mode)
+			problem = cmp.Or(checkMode(*facts.card, priority.Mode), checkMIGManager(offering))
 		}
 		if problem == nil {
-			found = append(found, Offering{Class: class, Priority: priority, Pool: pool})
+			found = append(found, offering)
 		} else if unusable == nil {
 			unusable = refusef(problem.Reason, "pool %s: %s", pool.Name, problem.Message)
 		}

@@ -50,7 +50,7 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 	case class.Spec.Paused:
 		return refusef(ccv1.ReasonPaused, "class %s is paused", class.Name)
 	}
-	return cmp.Or(PoolClosed(pool, now), l.checkPool(pool, 1), l.checkClass(class, order, 1))
+	return cmp.Or(PoolClosed(pool, now), checkDriver(pool, order), l.checkPool(pool, 1), l.checkClass(class, order, 1))
 }
 
 // CheckReuse is Check for a node that the pool has, and the ledger counts as old. Neither

@@ -23,6 +23,21 @@ type poolFacts struct {
 	allocatable corev1.ResourceList
 	// card is nil without an accelerator, or with an unknown one.
 	card *ccv1.Card
+	// cardMemory is nil for an accelerator that has a problem of its own.
+	cardMemory *resource.Quantity
+}
+
+// largestMemory stands for a card's where only its devices are known. It is zero if they have none.
+func largestMemory(templates []ccv1.SliceTemplate) *resource.Quantity {
+	var largest resource.Quantity
+	for _, template := range templates {
+		for _, device := range template.Devices {
+			if memory := device.Capacity[dra.CapacityMemory].Value; memory.Cmp(largest) > 0 {
+				largest = memory
+			}
+		}
+	}
+	return &largest
 }
 
 // mismatch returns what the pool has in place of what the priority asks, or "".
@@ -45,11 +60,11 @@ func (f poolFacts) acceleratorMismatch(p *ccv1.Priority) string {
 	count := cardCount(f.pool.Spec.Machine)
 	switch {
 	case have == nil:
-		return lo.Ternary(p.Accelerator != nil || p.MIG != nil || p.Sharing != nil, "has no accelerator", "")
+		return lo.Ternary(p.Accelerator != nil && want.Type != ccv1.AcceleratorNone || p.MIG != nil || p.Sharing != nil, "has no accelerator", "")
 	case want.Type != "" && want.Type != have.Type, want.Count != 0 && int(want.Count) != count:
 		return fmt.Sprintf("has %d x %s", count, have.Type)
-	case want.MinMemory != nil && f.card != nil && dra.MiB(f.card.MemoryMiB).Cmp(*want.MinMemory) < 0:
-		return fmt.Sprintf("has cards of %s", units.Quantity(*dra.MiB(f.card.MemoryMiB)))
+	case want.MinMemory != nil && f.cardMemory != nil && f.cardMemory.Cmp(*want.MinMemory) < 0:
+		return fmt.Sprintf("has cards of %s", units.Quantity(*f.cardMemory))
 	}
 	return ""
 }

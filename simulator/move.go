@@ -35,14 +35,14 @@ const outOfDate = math.MaxInt
 
 // tierOf goes by what a node is, not by its priority's name, so that renaming one moves nothing.
 func (p *planner) tierOf(order *ccv1.NodeRequestSpec) int {
-	key := [4]string{string(order.Class), string(order.Pool), order.Mode.String(), string(order.Tenant)}
+	key := [5]string{string(order.Class), string(order.Pool), order.Mode.String(), string(order.Tenant), string(cmp.Or(order.Driver, ccv1.DriverBuiltin))}
 	if tier, ok := p.tiers[key]; ok {
 		return tier
 	}
 	p.tiers[key] = outOfDate
 	for _, rung := range p.ladders[key[0]] {
 		if slices.ContainsFunc(rung.Offerings, func(o Offering) bool {
-			return o.Pool.Name == key[1] && o.Priority.String() == key[2] && o.Tenanted() == (order.Tenant != "")
+			return o.Pool.Name == key[1] && o.Priority.String() == key[2] && o.Tenanted() == (order.Tenant != "") && string(cmp.Or(o.Class.Spec.Driver, ccv1.DriverBuiltin)) == key[4]
 		}) {
 			p.tiers[key] = rung.Tier
 			break

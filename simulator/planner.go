@@ -33,7 +33,7 @@ type planner struct {
 	// homeless pods are bound to nodes that are gone.
 	homeless, trespassers []*corev1.Pod
 	// tiers remembers tierOf, and zones counts each class's nodes by zone.
-	tiers map[[4]string]int
+	tiers map[[5]string]int
 	zones map[[2]string]int
 	// spare names, by pool, the nodes that may be reused. wanted are the pools in which a node was looked for.
 	spare  map[string][]string
@@ -61,7 +61,7 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 	p := &planner{
 		ctx: ctx, Snapshot: snapshot, options: options,
 		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
-		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[4]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
+		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[5]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
 		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
 		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}}, read: labelsReadIn(snapshot),
 	}

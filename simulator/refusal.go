@@ -30,6 +30,7 @@ var closeness = []ccv1.Reason{
 	ccv1.ReasonInvalidSelector,
 	ccv1.ReasonUnknownAccelerator,
 	ccv1.ReasonMachineUnknown,
+	ccv1.ReasonInvalidTemplate,
 	ccv1.ReasonInvalidMode,
 	ccv1.ReasonFeatureGateOff,
 	ccv1.ReasonNamespaceConflict,

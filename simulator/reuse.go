@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
@@ -41,6 +42,10 @@ func (p *planner) reuse(o *offer, s *shape, wished wishes) *node {
 	for _, name := range p.spare[o.Pool.Name] {
 		old := p.byName[name]
 		if old.closed || old.workloads > 0 || KindOf(old.order.For(o.order.Purpose())) != KindOf(o.order) {
+			continue
+		}
+		// Only our agent knows when cards may be divided anew.
+		if !old.order.Driver.IsBuiltin() && !equality.Semantic.DeepEqual(old.order.Mode, o.order.Mode) {
 			continue
 		}
 		// A node that should have suited the pod as it is will not in another mode either,

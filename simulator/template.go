@@ -28,7 +28,12 @@ type Template struct {
 // may be nil; what its real nodes have reported corrects the prediction.
 func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (*Template, error) {
 	observed := observation(order.Machine, pool)
-	allocatable := predictAllocatable(order.Machine, observed)
+	promised, err := promisedSupply(order, pool)
+	if err != nil {
+		return nil, err
+	}
+	supply := corrected(promised, Remembered(order, pool).Supply)
+	allocatable := lo.Assign(predictAllocatable(DeclaredAllocatable(order), observed), supply.Allocatable)
 	// Grace is the only Arm CPU that comes with a card of the catalogue.
 	arch := lo.Ternary(lo.FromPtr(order.Machine.Accelerator).Type == "nvidia-gb200", "arm64", "amd64")
 	template := &Template{Node: &corev1.Node{
@@ -42,7 +47,8 @@ func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}}
-	if order.Machine.Accelerator == nil {
+	template.Slices = dra.Instantiate(name, supply.ResourceSlices)
+	if order.Machine.Accelerator == nil || !order.Driver.IsBuiltin() {
 		return template, nil
 	}
 	card, err := predictCard(order.Machine.Accelerator, observed)
@@ -53,7 +59,8 @@ func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (
 	if err != nil {
 		return nil, err
 	}
-	template.Slices, err = dra.Slices(name, gpus, order.Mode)
+	own, err := dra.Slices(name, gpus, order.Mode)
+	template.Slices = append(own, template.Slices...)
 	return template, err
 }
 
@@ -67,6 +74,8 @@ func NodeLabels(order *ccv1.NodeRequestSpec) map[string]string {
 		ccv1.LabelCapacityType:         ccv1.LabelValue(order.CapacityType),
 		ccv1.LabelAccelerator:          lo.FromPtr(order.Machine.Accelerator).Type,
 		corev1.LabelInstanceTypeStable: order.Machine.Type,
+		ccv1.LabelDriver: lo.Ternary(order.Driver.IsBuiltin(), "", ccv1.LabelValue(order.Driver)),
+		ccv1.LabelDevicePluginGPU: lo.Ternary(order.Driver == ccv1.DriverDevicePlugin, lo.FromPtr(order.Machine.Accelerator).Type, ""),
 	}, []ccv1.LabelValue{""})
 	if len(order.Zones) == 1 {
 		labels[corev1.LabelTopologyZone] = order.Zones[0]
@@ -110,8 +119,8 @@ func cardCount(machine ccv1.Machine) int {
 
 // predictAllocatable takes the lesser of what is declared and what was seen: a
 // large node says nothing of the next one in a group of mixed types.
-func predictAllocatable(machine ccv1.Machine, observed ccv1.ObservedMachine) corev1.ResourceList {
-	allocatable := Least(machine.Allocatable, observed.Allocatable)
+func predictAllocatable(declared corev1.ResourceList, observed ccv1.ObservedMachine) corev1.ResourceList {
+	allocatable := Least(declared, observed.Allocatable)
 	if !lo.HasKey(allocatable, corev1.ResourcePods) {
 		allocatable[corev1.ResourcePods] = *resource.NewQuantity(DefaultPods, resource.DecimalSI)
 	}

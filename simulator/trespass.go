@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -30,12 +31,17 @@ func (p *planner) trespasses(pod *corev1.Pod) bool {
 	return Unprepared(pod) && !Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace)) &&
 		slices.ContainsFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
 			claim, _, _ := p.findClaim(pod, entry)
-			return claim != nil && NodeOfClaim(claim) != ""
+			return claim != nil && ourPool(claim) != ""
 		})
 }
 
-// NodeOfClaim returns the node on which a claim has our devices, or "". Our pools have their nodes' names.
+// NodeOfClaim returns the node on which a claim has devices, or "".
 func NodeOfClaim(claim *resourcev1.ResourceClaim) string {
+	return cmp.Or(ourPool(claim), pinnedNode(lo.FromPtr(claim.Status.Allocation).NodeSelector))
+}
+
+// ourPool is "" for a claim that has no device of our agent, whose pools have their nodes' names.
+func ourPool(claim *resourcev1.ResourceClaim) string {
 	ours, _ := lo.Find(lo.FromPtr(claim.Status.Allocation).Devices.Results, func(r resourcev1.DeviceRequestAllocationResult) bool { return r.Driver == ccv1.DriverName })
 	return ours.Pool
 }

@@ -40,8 +40,14 @@ const AcceleratorNone LabelValue = "none"
 // than were predicted. On a starting request it is false while more devices are waited for.
 const ConditionDevicesAsPredicted = "DevicesAsPredicted"
 
-// ReasonDevicesDiffer is why ConditionDevicesAsPredicted is false.
-const ReasonDevicesDiffer Reason = "DevicesDiffer"
+const (
+	// ReasonDevicesDiffer is why ConditionDevicesAsPredicted is false.
+	ReasonDevicesDiffer Reason = "DevicesDiffer"
+	// ReasonInvalidTemplate says that a pool's resourceSlices could not be published as they are.
+	ReasonInvalidTemplate Reason = "InvalidTemplate"
+	// ReasonWrongDriver says that a pod asks for the devices of another driver than its class has.
+	ReasonWrongDriver Reason = "WrongDriver"
+)
 
 // SliceTemplate is one pool of devices that a DRA driver publishes on each node, however
 // many ResourceSlices it takes for that.

@@ -84,7 +84,8 @@ const (
 	ConditionHealthy = "Healthy"
 	// ConditionCheckpointIntact is false on the cards of an agent that found its checkpoint damaged.
 	ConditionCheckpointIntact = "CheckpointIntact"
-	// ConditionModeApplied says that the mode in the node's request is in force on a card.
+	// ConditionModeApplied says that the mode in the node's request is in force on a card. On
+	// a request, it says that NVIDIA's MIG manager is done.
 	ConditionModeApplied = "ModeApplied"
 )
 
