@@ -86,6 +86,10 @@ func (r poolReconciler) setStatus(ctx context.Context, pool *ccv1.ComputePool, r
 		return time.Time{}, err
 	}
 	r.setVerdict(&pool.Status.Conditions, pool, ccv1.ConditionTaintsTolerated, intolerant)
+	if pool.Status.DriverObstacles, err = r.driverObstacles(ctx, resolved); err != nil {
+		return time.Time{}, err
+	}
+	r.judgePrediction(pool)
 	cards := lo.FromPtr(resolved.Spec.Machine.Accelerator)
 	pool.Status.Summary = ccv1.PoolSummary{Accelerator: cards.Type, Cards: cards.Count, CapacityType: resolved.Spec.Capacity(), MaxNodes: resolved.Spec.MaxNodes}
 	pool.Status.Nodes, pool.Status.Decider = int32(len(requests)), r.Decider

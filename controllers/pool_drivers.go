@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -24,12 +26,48 @@ import (
 // Operator's driver and toolkit, GKE's installer, and our agent.
 var driverName = regexp.MustCompile(`nvidia-(gpu-|vgpu-)?driver|nvidia-container-toolkit|computeclass-agent`)
 
-func isDriver(set *appsv1.DaemonSet) bool { return driverName.MatchString(set.Name) }
+// programs match the DaemonSets that only the classes of one driver need.
+var programs = map[ccv1.Driver][]*regexp.Regexp{
+	ccv1.DriverNVIDIA:       {kubeletPlugin, regexp.MustCompile(`nvidia-mig-manager`)},
+	ccv1.DriverDevicePlugin: {regexp.MustCompile(`nvidia-(gpu-)?device-plugin`)},
+}
+
+func isDriver(set *appsv1.DaemonSet) bool {
+	return slices.ContainsFunc(append(lo.Flatten(lo.Values(programs)), driverName), func(name *regexp.Regexp) bool { return name.MatchString(set.Name) })
+}
 
 // checkDrivers finds a driver that would be kept off a resolved pool's nodes. Each of them
 // would be paid for until its deadline, and then given back.
 func (e *env) checkDrivers(ctx context.Context, pool *ccv1.ComputePool) ([]*simulator.Refusal, error) {
-	if pool.Spec.Machine.Accelerator == nil {
+	complaints, err := e.complaints(ctx, pool, ccv1.DriverBuiltin, driverName)
+	return lo.Map(lo.Compact(complaints), func(message string, _ int) *simulator.Refusal {
+		return &simulator.Refusal{Reason: ccv1.ReasonTaintNotTolerated, Message: message}
+	}), err
+}
+
+// driverObstacles is checkDrivers for what bars only some classes. One installation of a program that can run is enough.
+func (e *env) driverObstacles(ctx context.Context, pool *ccv1.ComputePool) (obstacles []ccv1.DriverObstacle, err error) {
+	for _, driver := range slices.Sorted(maps.Keys(programs)) {
+		var messages []string
+		for _, name := range programs[driver] {
+			complaints, err := e.complaints(ctx, pool, driver, name)
+			if err != nil {
+				return nil, err
+			}
+			if !slices.Contains(complaints, "") {
+				messages = append(messages, complaints...)
+			}
+		}
+		if len(messages) > 0 {
+			obstacles = append(obstacles, ccv1.DriverObstacle{Driver: driver, Message: lo.Ellipsis(strings.Join(messages, ". "), maxMessage)})
+		}
+	}
+	return obstacles, nil
+}
+
+// complaints has, for each DaemonSet of a name that would select the pool's nodes, the tolerations that it lacks or "".
+func (e *env) complaints(ctx context.Context, pool *ccv1.ComputePool, driver ccv1.Driver, name *regexp.Regexp) ([]string, error) {
+	if !hasNVIDIACards(pool.Spec.Machine) {
 		return nil, nil
 	}
 	var sets appsv1.DaemonSetList
@@ -37,26 +75,40 @@ func (e *env) checkDrivers(ctx context.Context, pool *ccv1.ComputePool) ([]*simu
 		return nil, err
 	}
 	// No class is named: a toleration must hold for all.
-	order := &ccv1.NodeRequestSpec{Pool: ccv1.LabelValue(pool.Name), Machine: pool.Spec.Machine, CapacityType: pool.Spec.Capacity(), Zones: pool.Spec.Zones}
-	var refusals []*simulator.Refusal
+	order := &ccv1.NodeRequestSpec{Pool: ccv1.LabelValue(pool.Name), Driver: driver, Machine: pool.Spec.Machine, CapacityType: pool.Spec.Capacity(), Zones: pool.Spec.Zones}
+	var complaints []string
 	for _, set := range lo.ToSlicePtr(sets.Items) {
-		if !isDriver(set) || set.DeletionTimestamp != nil || !wouldSelect(set, order) {
-			continue
-		}
-		if missing := untolerated(set, append(simulator.NodeTaints(order), startupTaint)); len(missing) > 0 {
-			refusals = append(refusals, &simulator.Refusal{Reason: ccv1.ReasonTaintNotTolerated, Message: fmt.Sprintf(
-				"DaemonSet %s/%s needs a toleration with operator Exists for %s", set.Namespace, set.Name, strings.Join(missing, " and "))})
+		if name.MatchString(set.Name) && set.DeletionTimestamp == nil && wouldSelect(set, order) {
+			missing := untolerated(set, append(simulator.NodeTaints(order), startupTaint))
+			complaints = append(complaints, lo.Ternary(len(missing) == 0, "",
+				fmt.Sprintf("DaemonSet %s/%s needs a toleration with operator Exists for %s", set.Namespace, set.Name, strings.Join(missing, " and "))))
 		}
 	}
-	slices.SortFunc(refusals, func(a, b *simulator.Refusal) int { return strings.Compare(a.Message, b.Message) })
-	return refusals, nil
+	slices.Sort(complaints)
+	return complaints, nil
+}
+
+func hasNVIDIACards(machine ccv1.Machine) bool {
+	if machine.Accelerator == nil {
+		return false
+	}
+	_, err := dra.Describe(machine.Accelerator)
+	return err == nil
 }
 
 // wouldSelect assumes the labels that the GPU Operator and feature discovery add after
 // boot, unless the pool declares them otherwise.
 func wouldSelect(set *appsv1.DaemonSet, order *ccv1.NodeRequestSpec) bool {
 	spec := set.Spec.Template.Spec
-	later := lo.PickBy(spec.NodeSelector, func(key, _ string) bool {
+	wanted := lo.Assign(spec.NodeSelector)
+	for _, term := range lo.FromPtr(lo.FromPtr(lo.FromPtr(spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms {
+		for _, e := range term.MatchExpressions {
+			if e.Operator == corev1.NodeSelectorOpIn {
+				wanted[e.Key] = lo.FirstOrEmpty(e.Values)
+			}
+		}
+	}
+	later := lo.PickBy(wanted, func(key, _ string) bool {
 		return strings.HasPrefix(key, "nvidia.com/") || strings.HasPrefix(key, "feature.node.kubernetes.io/")
 	})
 	labels := lo.Assign(map[string]string{corev1.LabelOSStable: "linux"}, later, simulator.NodeLabels(order))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -46,6 +47,20 @@ func (r poolReconciler) observe(ctx context.Context, pool *ccv1.ComputePool, req
 	cards = lo.Filter(cards, func(c ccv1.Card, _ int) bool { return c.Accelerator == accelerator })
 	pool.Status.Observed = observed(pool.Status.Observed, hash, nodes, cards)
 	return nil
+}
+
+// judgePrediction forgets what other drivers published under an earlier machine, and sums up the rest.
+func (r poolReconciler) judgePrediction(pool *ccv1.ComputePool) {
+	status, hash := &pool.Status, simulator.MachineHash(pool.Resolved().Spec.Machine)
+	status.Published = slices.DeleteFunc(status.Published, func(p ccv1.Publication) bool { return p.MachineHash != hash })
+	if len(status.Published) == 0 {
+		meta.RemoveStatusCondition(&status.Conditions, ccv1.ConditionDevicesAsPredicted)
+		return
+	}
+	messages := lo.Compact(lo.FlatMap(status.Published, func(p ccv1.Publication, _ int) []string { return []string{p.Difference, lo.FromPtr(p.Suspect).Message} }))
+	r.setVerdict(&status.Conditions, pool, ccv1.ConditionDevicesAsPredicted, lo.Map(messages, func(message string, _ int) *simulator.Refusal {
+		return &simulator.Refusal{Reason: ccv1.ReasonDevicesDiffer, Message: message}
+	}))
 }
 
 // observed returns the least of what there is now, and what was known before where there is nothing.

@@ -103,7 +103,7 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 	if request.Ending() {
 		return r.result(time.Time{}, cluster.Release(ctx, r.client, request))
 	}
-	return r.result(lo.FromPtr(request.Status.Deadline).Time, nil)
+	return r.result(r.nextLook(request), nil)
 }
 
 // advance runs the stages that are left. They change the request's status, and the caller saves it.

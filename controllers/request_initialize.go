@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,11 +30,12 @@ func (r requestReconciler) initialize(ctx context.Context, request *ccv1.NodeReq
 	if h := checkNode(&request.Spec, node); h != nil {
 		return h, nil
 	}
-	if h, err := r.checkDevices(ctx, request); h != nil || err != nil {
+	if h, err := r.checkDevices(ctx, request, node); h != nil || err != nil {
 		return h, err
 	}
 	before := node.DeepCopy()
 	node.Spec.Taints = withoutTaint(node.Spec.Taints, ccv1.TaintStartup)
+	dismissMIGManager(node, &request.Spec)
 	if err := r.patch(ctx, before, node); err != nil {
 		return nil, err
 	}
@@ -48,8 +50,13 @@ func checkNode(order *ccv1.NodeRequestSpec, node *corev1.Node) *halt {
 	if ready := readyCondition(node); ready.Status != corev1.ConditionTrue {
 		return waiting(ccv1.ReasonWaitingForNode, strings.TrimSpace("the node is not Ready. "+ready.Message))
 	}
-	for _, name := range slices.Sorted(maps.Keys(order.Machine.Allocatable)) {
-		if promised, has := order.Machine.Allocatable[name], node.Status.Allocatable[name]; has.IsZero() && !promised.IsZero() {
+	resources := simulator.DeclaredAllocatable(order)
+	if !order.Driver.IsBuiltin() {
+		// These are the driver's devices, and are checked as such.
+		resources = lo.OmitByKeys(resources, lo.Keys(simulator.ExtendedResources(resources)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		if promised, has := resources[name], node.Status.Allocatable[name]; has.IsZero() && !promised.IsZero() {
 			return waiting(ccv1.ReasonWaitingForNode, fmt.Sprintf("the node has no allocatable %s; the pool says %s", name, &promised))
 		}
 	}
@@ -72,11 +79,25 @@ func withoutTaint(taints []corev1.Taint, key string) []corev1.Taint {
 	return lo.Reject(taints, func(t corev1.Taint, _ int) bool { return t.Key == key })
 }
 
-func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
-	accelerator, name := request.Spec.Machine.Accelerator, request.Status.NodeName
-	if accelerator == nil {
-		return nil, nil
+func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeRequest, node *corev1.Node) (*halt, error) {
+	var published resourcev1.ResourceSliceList
+	pool, err := find[ccv1.ComputePool](ctx, r.client, string(request.Spec.Pool))
+	if err := errors.Join(err, r.client.List(ctx, &published, client.MatchingFields{byNode: node.Name}, client.UnsafeDisableDeepCopy)); err != nil {
+		return nil, err
 	}
+	ours, others := lo.FilterReject(lo.ToSlicePtr(published.Items), isOurs)
+	if request.Spec.Machine.Accelerator != nil && request.Spec.Driver.IsBuiltin() {
+		if h, err := r.checkAgent(ctx, request, pool, ours); h != nil || err != nil {
+			return h, err
+		}
+	}
+	return r.checkSupply(ctx, request, pool, node, others)
+}
+
+func isOurs(slice *resourcev1.ResourceSlice, _ int) bool { return slice.Spec.Driver == ccv1.DriverName }
+
+func (r requestReconciler) checkAgent(ctx context.Context, request *ccv1.NodeRequest, pool *ccv1.ComputePool, published []*resourcev1.ResourceSlice) (*halt, error) {
+	name := request.Status.NodeName
 	cards, err := r.cards(ctx, name)
 	if err != nil {
 		return nil, err
@@ -86,17 +107,9 @@ func (r requestReconciler) checkDevices(ctx context.Context, request *ccv1.NodeR
 			return h, nil
 		}
 	}
-	pool, err := find[ccv1.ComputePool](ctx, r.client, string(request.Spec.Pool))
-	if err != nil {
-		return nil, err
-	}
-	var published resourcev1.ResourceSliceList
-	if err := r.client.List(ctx, &published, client.MatchingFields{byNode: name}, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, err
-	}
 	template, err := simulator.Predict(name, &request.Spec, pool)
 	if err == nil {
-		err = dra.Verify(template.Slices, lo.ToSlicePtr(published.Items))
+		err = dra.Verify(lo.Filter(template.Slices, isOurs), published)
 	}
 	if err != nil {
 		return waiting(ccv1.ReasonWaitingForDevices, err.Error()+lo.Ternary(len(cards) == 0, ", and the node agent has reported no card", "")), nil //nolint:nilerr // It is what the request waits for.

@@ -16,10 +16,6 @@ import (
 
 var startupTaint = corev1.Taint{Key: ccv1.TaintStartup, Effect: corev1.TaintEffectNoSchedule}
 
-// operatorLabels take the GPU Operator's device plugin and MIG manager off one node, and leave
-// its driver. The Operator sets such a label only where it is missing, so ours stand.
-var operatorLabels = map[string]string{"nvidia.com/gpu.deploy.device-plugin": "false", "nvidia.com/gpu.deploy.mig-manager": "false"}
-
 // join gives the machine's Node the labels and taints that were promised for it.
 // Naming the node in the status is what tells its agent which mode to apply.
 func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) (*halt, error) {
@@ -31,14 +27,14 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 		return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s %s", node.Name, mismatch)), nil
 	}
 	before := node.DeepCopy()
+	if err := directOperator(node, &request.Spec); err != nil {
+		return failed(ccv1.ReasonInvalidMode, err.Error()), nil
+	}
 	// An adopted or reused machine may have served another request, and a surplus one was closed.
-	delete(node.Labels, ccv1.LabelTenant)
+	node.Labels = lo.OmitByKeys(node.Labels, []string{ccv1.LabelTenant, ccv1.LabelDriver, ccv1.LabelDevicePluginGPU})
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.Key == ccv1.TaintReleasing || t.Key == ccv1.TaintIdle || isSteering(t)
 	})
-	if request.Spec.Machine.Accelerator != nil {
-		node.Labels = lo.Assign(node.Labels, operatorLabels)
-	}
 	// In a group of mixed types, the pool names only the smallest.
 	node.Labels = lo.Assign(node.Labels, simulator.NodeLabels(&request.Spec), lo.PickByKeys(node.Labels, []string{corev1.LabelInstanceTypeStable}))
 	// The startup taint too, in case the machine's image forgot it.

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,9 @@ func (r requestReconciler) vacate(ctx context.Context, request *ccv1.NodeRequest
 	if node == nil || !request.Has(ccv1.ConditionReady) {
 		return wake, "the node is not ready", err
 	}
+	if !next.Driver.IsBuiltin() && !equality.Semantic.DeepEqual(next.Mode, request.Spec.Mode) {
+		return wake, fmt.Sprintf("the cards belong to the driver %s, and keep their mode", next.Driver), nil
+	}
 	taint, settled := idleTaint(node, r.clock.Now())
 	if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.TimeAdded != nil }) {
 		before := node.DeepCopy()
@@ -94,6 +98,9 @@ func (r requestReconciler) admitAgain(ctx context.Context, old, next *ccv1.NodeR
 	all, listErr := r.requests(ctx, client.UnsafeDisableDeepCopy)
 	if err := errors.Join(classErr, poolErr, listErr); err != nil || class == nil || pool == nil {
 		return "its class or pool is gone", err
+	}
+	if cmp.Or(class.Spec.Driver, ccv1.DriverBuiltin) != cmp.Or(next.Driver, ccv1.DriverBuiltin) {
+		return fmt.Sprintf("class %s has another driver than the node", class.Name), nil
 	}
 	if refusal := admitted(all).CheckReuse(class, pool.Resolved(), old, next, r.clock.Now()); refusal != nil {
 		return refusal.Message, nil

@@ -37,7 +37,8 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonUnknownAccelerator: "Correct accelerator.type in the class or the pool, or describe the card in the pool's machine.accelerator.model.",
 	ccv1.ReasonInvalidMode:        "Give the priority a mig profile or layout that the card has.",
 	ccv1.ReasonInvalidSelector:    "Correct the class's poolSelector or namespaceSelector.",
-	ccv1.ReasonMachineUnknown:     "Set cpu and memory in the pool's machine.allocatable.",
+	ccv1.ReasonMachineUnknown:     "Set what the message names in the pool's machine: cpu and memory in allocatable, or resourceSlices.",
+	ccv1.ReasonInvalidTemplate:    "Correct the pool's machine.resourceSlices, or write them with computeclass template --from-node.",
 	ccv1.ReasonUnsupported:        "Change the field to one of the valid choices.",
 	ccv1.ReasonFeatureGateOff:     "Turn the feature gate on in the control plane, or use a mode that needs none: mig.profile, mig.layout, or sharing with maxClients.",
 	ccv1.ReasonDeleting:           "What is being deleted cannot be kept. Wait until it is gone, and create it again if it is needed.",
@@ -47,6 +48,7 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonConfigurationError: "It will fail again until what the cloud names is mended, such as its rights, addresses or reservation.",
 	ccv1.ReasonTimedOut:           "If its nodes are only slow, raise the priority's provisioningTimeout; otherwise mend what the last one waited for. Timeouts that add up to more than a cooldown keep later priorities from being reached.",
 	ccv1.ReasonNodeMismatch:       "Make the pool's machine and zones say what its nodes really are.",
+	ccv1.ReasonDevicesDiffer:      "Make the class and the claim suit what the nodes have, or mend the nodes' driver and then have the pool forget them. An edit of its spec.machine does that too.",
 	ccv1.ReasonNodeLost:           "See why the machine went away. Spot machines go at short notice, whatever the PodDisruptionBudgets say; a pod that has a controller is made again.",
 
 	ccv1.ReasonDriverNotFound:  "Install the NVIDIA driver in the machine's image, or by a DaemonSet that tolerates our taints.",

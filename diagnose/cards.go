@@ -99,7 +99,7 @@ func dynamicParts(devices []simulator.Holding) []part {
 			parts[len(parts)-1].Weight++
 		default:
 			h := devices[owner]
-			parts = append(parts, part{Label: attribute(h, dra.AttrProfile), Weight: 1, Holders: holders(h), Tainted: len(h.Taints) > 0})
+			parts = append(parts, part{Label: cmp.Or(attribute(h, dra.AttrProfile), "whole card"), Weight: 1, Holders: holders(h), Tainted: len(h.Taints) > 0})
 		}
 	}
 	return parts

@@ -160,24 +160,19 @@ func (d *diagnosis) limitNotes(pod *corev1.Pod, order *ccv1.NodeRequestSpec, kub
 	each := lo.Ternary[int64](order.Mode.MIG == nil && order.Mode.Sharing == nil, 2, 1)
 	return lo.FilterMap(lo.ToSlicePtr(pod.Spec.Containers), func(c *corev1.Container, _ int) (Note, bool) {
 		limit, devices := c.Resources.Limits.Cpu(), lo.SumBy(c.Resources.Claims, func(use corev1.ResourceClaim) int64 { return d.devicesOf(pod, use) })
+		devices += new(c.Resources.Limits[admission.ResourceGPU]).Value()
 		low := !limit.IsZero() && limit.CmpInt64(each*devices) < 0 && kubelet.exemption(pod, c) == ""
 		return notef(ccv1.ReasonCPULimitLow, "container %s has a CPU limit of %s for %s, which is likely to leave the GPU waiting; remove the limit, or raise it to %d or more",
 			c.Name, limit, units.Count(int(devices), "device"), each*devices), low
 	})
 }
 
-// devicesOf counts the devices of our driver that a container asks for through one claim.
+// devicesOf counts the GPUs that a container asks for through one claim.
 func (w *World) devicesOf(pod *corev1.Pod, use corev1.ResourceClaim) (count int64) {
 	entry, _ := lo.Find(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == use.Name })
-	name := lo.FromPtr(entry.ResourceClaimTemplateName)
-	implied, _ := admission.ClaimTemplate(pod.Namespace, name)
-	spec := lo.FromPtr(lo.CoalesceOrEmpty(w.ClaimTemplates[named(pod.Namespace, name)], implied)).Spec.Spec
-	if claim := w.Claims[named(pod.Namespace, lo.FromPtr(entry.ResourceClaimName))]; claim != nil {
-		spec = claim.Spec
-	}
-	for _, request := range spec.Devices.Requests {
-		if exact := request.Exactly; exact != nil && exact.DeviceClassName == ccv1.DriverName && (use.Request == "" || use.Request == request.Name) {
-			count += max(exact.Count, 1)
+	for _, request := range w.claimSpec(pod, entry).Devices.Requests {
+		if lo.Some(lo.Flatten(lo.Values(deviceClasses)), deviceClassesOf(request)) && (use.Request == "" || use.Request == request.Name) {
+			count += max(lo.FromPtr(request.Exactly).Count, 1)
 		}
 	}
 	return count

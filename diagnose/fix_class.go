@@ -13,7 +13,6 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/suggest"
 	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator"
@@ -168,13 +167,7 @@ func (r remedy) resume() Fix {
 	return lo.Ternary(len(names) == 0, Fix{}, Fix{"Set spec.paused to false on " + strings.Join(names, " and ") + ".", commands})
 }
 
-var (
-	missingKey = regexp.MustCompile(`no such key: (\w+)`)
-	attributes = lo.Map([]resourcev1.QualifiedName{
-		dra.AttrType, dra.AttrAccelerator, dra.AttrProductName, dra.AttrBrand, dra.AttrArchitecture, dra.AttrComputeCapability, dra.AttrProfile,
-		dra.AttrSharing, dra.AttrUUID, dra.AttrParentUUID, dra.AttrDriverVersion, dra.AttrCUDADriverVersion,
-	}, func(name resourcev1.QualifiedName, _ int) string { return string(name) })
-)
+var missingKey = regexp.MustCompile(`no such key: (\w+)`)
 
 const recreateClaim = "A claim or template cannot be edited, so replace it and make the pods again."
 
@@ -183,10 +176,30 @@ func (r remedy) correctAttribute() Fix {
 	if match == nil {
 		return Fix{}
 	}
-	if right, ok := suggest.Nearest(match[1], attributes); ok && right != match[1] {
+	byDriver := map[string][]string{}
+	for _, slice := range r.closest.Slices() {
+		for _, device := range slice.Spec.Devices {
+			// Those with a domain are not under the driver's.
+			names := lo.FilterMap(lo.Keys(device.Attributes), func(name resourcev1.QualifiedName, _ int) (string, bool) {
+				return string(name), !strings.Contains(string(name), "/")
+			})
+			byDriver[slice.Spec.Driver] = slices.Sorted(slices.Values(lo.Union(byDriver[slice.Spec.Driver], names)))
+		}
+	}
+	attributes := slices.Sorted(slices.Values(lo.Flatten(lo.Values(byDriver))))
+	if len(attributes) == 0 {
+		return Fix{}
+	}
+	if slices.Contains(attributes, match[1]) {
+		return Fix{Text: fmt.Sprintf("Not every device has %s under that driver's name. Test device.driver and type first, or use has(). %s", match[1], recreateClaim)}
+	}
+	if right, ok := suggest.Nearest(match[1], attributes); ok {
 		return Fix{Text: fmt.Sprintf("Change %s to %s in the claim's selector. %s", match[1], right, recreateClaim)}
 	}
-	return Fix{Text: fmt.Sprintf("Select on what the devices have under %s: %s, and the capacity memory. %s", ccv1.DriverName, strings.Join(attributes, ", "), recreateClaim)}
+	lists := lo.Map(slices.Sorted(maps.Keys(byDriver)), func(driver string, _ int) string {
+		return fmt.Sprintf("under %s: %s", driver, strings.Join(byDriver[driver], ", "))
+	})
+	return Fix{Text: fmt.Sprintf("Select on a capacity, or on what the devices have %s. %s", strings.Join(lists, "; "), recreateClaim)}
 }
 
 // unpredicted matches a clause about what is not known of a node before it exists.

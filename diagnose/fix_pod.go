@@ -34,6 +34,7 @@ var remedies = map[ccv1.Reason]func(remedy) Fix{
 	ccv1.ReasonNamespaceNotAllowed:   remedy.labelNamespace,
 	ccv1.ReasonSchedulingGated:       remedy.liftGates,
 	ccv1.ReasonClaimNotFound:         remedy.correctClaim,
+	ccv1.ReasonDeviceClassNotFound:   remedy.installDriver,
 	ccv1.ReasonSelectorConflict:      remedy.dropSelector,
 	ccv1.ReasonTaintNotTolerated:     remedy.tolerate,
 	ccv1.ReasonInsufficientResources: remedy.shrink,
@@ -72,7 +73,7 @@ func (r remedy) nameClass() Fix {
 	serving := lo.Filter(slices.Sorted(maps.Keys(r.Classes)), func(class string, _ int) bool {
 		pod := r.pod().DeepCopy()
 		pod.Spec.NodeSelector = lo.Assign(pod.Spec.NodeSelector, map[string]string{ccv1.LabelClass: class})
-		_, err := admission.Mutate(pod, r.Namespace(pod.Namespace))
+		_, err := admission.Mutate(pod, r.Namespace(pod.Namespace), admission.WithClasses(r.Classes))
 		return err == nil && r.inquiry.About(pod).Verdict() == nil
 	})
 	switch len(serving) {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -88,6 +90,11 @@ func (d *diagnosis) fleet() *Fleet {
 		}
 		f.Classes, f.Notes = append(f.Classes, class), append(f.Notes, d.orderNotes(class)...)
 	}
+	for _, pool := range slices.Sorted(maps.Keys(d.Pools)) {
+		if c := meta.FindStatusCondition(d.Pools[pool].Status.Conditions, ccv1.ConditionDevicesAsPredicted); c != nil && c.Status == metav1.ConditionFalse {
+			f.Notes = append(f.Notes, notef(ccv1.ReasonDevicesDiffer, "the nodes of pool %s differ from the prediction: %s", pool, c.Message))
+		}
+	}
 	for _, node := range slices.Sorted(maps.Keys(d.cards)) {
 		f.Notes = append(f.Notes, d.cardNotes(node)...)
 	}
@@ -123,7 +130,7 @@ func (d *diagnosis) usage(counts func(*ccv1.NodeRequestSpec) bool) Usage {
 		micros += price
 		u.Nodes, u.Starting, u.Unpriced = u.Nodes+1, u.Starting+lo.Ternary(request.Starting(), 1, 0), u.Unpriced+lo.Ternary(priced, 0, 1)
 		u.Cards += int(lo.FromPtr(request.Spec.Machine.Accelerator).Count)
-		u.BusyCards += simulator.BusyCards(d.holdings[request.Status.NodeName])
+		u.BusyCards += d.busyCards[request.Name]
 	}
 	u.HourlyPrice = ccv1.PriceFromMicros(micros)
 	return u

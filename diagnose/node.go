@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -132,6 +133,9 @@ func (d *diagnosis) priorityNotes(request *ccv1.NodeRequest) []Note {
 	}
 	if class == nil {
 		return append(notes, notef(ccv1.ReasonClassChanged, "its class %s no longer exists", order.Class))
+	}
+	if was, is := cmp.Or(order.Driver, ccv1.DriverBuiltin), cmp.Or(class.Spec.Driver, ccv1.DriverBuiltin); was != is {
+		return append(notes, notef(ccv1.ReasonClassChanged, "class %s now has the driver %s, and the node keeps %s; an edit leaves running nodes as they are", class.Name, is, was))
 	}
 	rungs := d.rungs(class)
 	own, ok := lo.Find(rungs, func(r Rung) bool { return r.Priority == string(order.Priority) && r.Pool == string(order.Pool) })

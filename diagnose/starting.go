@@ -80,7 +80,7 @@ func (w *World) cardNotes(node string) []Note {
 
 // gpuStack matches the names and images of what brings a driver to a node: installers,
 // our agent, and the feature discovery whose labels the GPU Operator waits for.
-var gpuStack = regexp.MustCompile(`nvidia|gpu|computeclass|node-feature-discovery|\bnfd\b`)
+var gpuStack = regexp.MustCompile(`nvidia|gpu|\btpu\b|\bdra\b|device-plugin|kubelet-?plugin|computeclass|node-feature-discovery|\bnfd\b`)
 
 var (
 	ourTaints    = []string{ccv1.LabelClass, ccv1.TaintStartup}

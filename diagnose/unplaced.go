@@ -23,6 +23,9 @@ func (g *group) explainUnplaced(headline Note, attempts []simulator.Attempt) Fin
 		Note: headline, Fix: r.fix(), Notes: g.nodeNotes(r.Case, headline.Reason),
 		Ladder: lo.Map(attempts, func(a simulator.Attempt, _ int) Step { return g.step(a) }),
 	}
+	if notes, fix := r.blameDriver(); fix.Text != "" {
+		finding.Notes, finding.Fix = append(notes, finding.Notes...), fix
+	}
 	if note, missed := g.missedWebhook(headline); missed {
 		finding.Notes, finding.Fix = append([]Note{note}, finding.Notes...), g.recreate(adviceFor(ccv1.ReasonWebhookMissed))
 	}
@@ -124,7 +127,7 @@ func (g *group) missedWebhook(headline Note) (Note, bool) {
 	size := func(spec *corev1.PodSpec) int {
 		return len(spec.NodeSelector) + len(spec.Tolerations) + len(spec.ResourceClaims)
 	}
-	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace)); err != nil || size(&again.Spec) == size(&pod.Spec) {
+	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace), admission.WithClasses(g.Classes)); err != nil || size(&again.Spec) == size(&pod.Spec) {
 		return Note{}, false
 	}
 	verdict := g.inquiry.About(again).Verdict()

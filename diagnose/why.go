@@ -22,6 +22,8 @@ type diagnosis struct {
 	placed   map[*corev1.Pod]*simulator.Placement
 	unplaced map[*corev1.Pod]*simulator.Unplaced
 	holdings map[string][]simulator.Holding
+	// busyCards is by request.
+	busyCards map[string]int
 	// requestOf is by the request's name and by its node's, as placements have either.
 	requestOf   map[string]*ccv1.NodeRequest
 	nodeAnswers map[nodeQuestion][]Note
@@ -38,6 +40,7 @@ func diagnose(ctx context.Context, w *World) (*diagnosis, error) {
 		placed:   lo.KeyBy(lo.ToSlicePtr(inquiry.Placed), func(p *simulator.Placement) *corev1.Pod { return p.Pod }),
 		unplaced: lo.KeyBy(lo.ToSlicePtr(inquiry.Unplaced), func(u *simulator.Unplaced) *corev1.Pod { return u.Pod }),
 	}
+	d.busyCards = w.BusyCards(d.holdings)
 	byProviderID := lo.KeyBy(lo.Values(w.Requests), func(r *ccv1.NodeRequest) string { return r.Status.ProviderID })
 	delete(byProviderID, "")
 	byNode := lo.KeyBy(lo.Values(w.Requests), func(r *ccv1.NodeRequest) string { return r.Status.NodeName })

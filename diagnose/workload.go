@@ -108,7 +108,7 @@ func (w *World) refusalOf(has *headcount, short bool) string {
 func (d *diagnosis) prospect(w workload.Workload) []Note {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.GetNamespace(), Labels: w.Template.Labels}, Spec: *w.Template.Spec.DeepCopy()}
 	admission.Default(pod)
-	if _, err := admission.Mutate(pod, d.Namespace(pod.Namespace)); err != nil || w.Kind == kindDaemonSet {
+	if _, err := admission.Mutate(pod, d.Namespace(pod.Namespace), admission.WithClasses(d.Classes)); err != nil || w.Kind == kindDaemonSet {
 		return nil
 	}
 	verdict := d.inquiry.About(pod).Verdict()

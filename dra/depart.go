@@ -22,7 +22,9 @@ var identifying = regexp.MustCompile(`(?i:uuid|guid|serial|pci|numa|address|inde
 // A real device may have other identifiers, more attributes and more capacity.
 func Departure(predicted, actual []ccv1.SliceTemplate) string {
 	devices := func(templates []ccv1.SliceTemplate, driver string) []ccv1.DeviceTemplate {
-		return lo.FlatMap(templates, func(t ccv1.SliceTemplate, _ int) []ccv1.DeviceTemplate { return lo.Ternary(t.Driver == driver, t.Devices, nil) })
+		return lo.FlatMap(templates, func(t ccv1.SliceTemplate, _ int) []ccv1.DeviceTemplate {
+			return lo.Ternary(t.Driver == driver, t.Devices, nil)
+		})
 	}
 	for _, driver := range lo.Uniq(lo.Map(predicted, func(t ccv1.SliceTemplate, _ int) string { return t.Driver })) {
 		unmatched := devices(actual, driver)
@@ -39,7 +41,9 @@ func Departure(predicted, actual []ccv1.SliceTemplate) string {
 		case len(unmatched) == 0:
 			return fmt.Sprintf("%s has no device like %s", driver, missed[0].Name)
 		default:
-			nearest := lo.MinBy(unmatched, func(a, b ccv1.DeviceTemplate) bool { return len(departures(missed[0], a)) < len(departures(missed[0], b)) })
+			nearest := lo.MinBy(unmatched, func(a, b ccv1.DeviceTemplate) bool {
+				return len(departures(missed[0], a)) < len(departures(missed[0], b))
+			})
 			return fmt.Sprintf("device %s of %s has %s", nearest.Name, driver, strings.Join(lo.Slice(departures(missed[0], nearest), 0, 3), "; "))
 		}
 	}

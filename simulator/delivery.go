@@ -124,7 +124,9 @@ func shortage(wanted, has map[species]int64) string {
 	describe := func(counts map[species]int64, word func(species, int64) (string, bool)) string {
 		return strings.Join(slices.Sorted(slices.Values(lo.FilterMapToSlice(counts, word))), " and ")
 	}
-	missing := describe(wanted, func(s species, count int64) (string, bool) { return fmt.Sprintf("%d of %d %s", has[s], count, s), has[s] < count })
+	missing := describe(wanted, func(s species, count int64) (string, bool) {
+		return fmt.Sprintf("%d of %d %s", has[s], count, s), has[s] < count
+	})
 	if missing == "" {
 		return ""
 	}
@@ -148,9 +150,11 @@ const (
 // bought; so that takes two in a row. A driver that has worked before and now stays silent is down, and teaches nothing.
 func (d *Delivery) Remember(all []ccv1.Publication, request *ccv1.NodeRequest) []ccv1.Publication {
 	next := d.known
-	about := func(what string) string { return lo.Ternary(what == "", "", fmt.Sprintf("on node %s, %s", d.node, what)) }
+	about := func(what string) string {
+		return lo.Ternary(what == "", "", fmt.Sprintf("on node %s, %s", d.node, what))
+	}
 	switch first := next.Suspect == nil || next.Suspect.Request == string(request.UID); {
-	case d.Pending != "" && next.Supply != nil:
+	case d.Pending != "" && (next.Supply != nil || d.Shortage == ""):
 		return all
 	case d.Shortage != "" && first && !next.Unusable:
 		next.Suspect = &ccv1.Suspect{Request: string(request.UID), Message: about(cmp.Or(d.Pending, d.Shortage))}

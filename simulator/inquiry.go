@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -95,6 +96,22 @@ func (s Step) Node() *corev1.Node {
 		return nil
 	}
 	return s.offer.blank.object
+}
+
+// Slices returns that node's ResourceSlices.
+func (s Step) Slices() []*resourcev1.ResourceSlice {
+	if s.offer == nil {
+		return nil
+	}
+	return s.offer.blank.slices
+}
+
+// Remembered returns what the step's pool has learnt of such nodes. It may be empty.
+func (s Step) Remembered() ccv1.Publication {
+	if s.offer == nil {
+		return ccv1.Publication{}
+	}
+	return Remembered(s.offer.order, s.offer.Pool)
 }
 
 func (c *Case) ladder() []Step {

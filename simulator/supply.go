@@ -73,7 +73,9 @@ func Remembered(order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) ccv1.Public
 }
 
 func sameKind(a ccv1.Publication) func(ccv1.Publication) bool {
-	return func(b ccv1.Publication) bool { return a.MachineHash == b.MachineHash && a.Driver == b.Driver && a.Mode == b.Mode }
+	return func(b ccv1.Publication) bool {
+		return a.MachineHash == b.MachineHash && a.Driver == b.Driver && a.Mode == b.Mode
+	}
 }
 
 // checkDriver returns why a pool's nodes would get no devices from an order's driver, or nil.

@@ -74,8 +74,8 @@ func NodeLabels(order *ccv1.NodeRequestSpec) map[string]string {
 		ccv1.LabelCapacityType:         ccv1.LabelValue(order.CapacityType),
 		ccv1.LabelAccelerator:          lo.FromPtr(order.Machine.Accelerator).Type,
 		corev1.LabelInstanceTypeStable: order.Machine.Type,
-		ccv1.LabelDriver: lo.Ternary(order.Driver.IsBuiltin(), "", ccv1.LabelValue(order.Driver)),
-		ccv1.LabelDevicePluginGPU: lo.Ternary(order.Driver == ccv1.DriverDevicePlugin, lo.FromPtr(order.Machine.Accelerator).Type, ""),
+		ccv1.LabelDriver:               lo.Ternary(order.Driver.IsBuiltin(), "", ccv1.LabelValue(order.Driver)),
+		ccv1.LabelDevicePluginGPU:      lo.Ternary(order.Driver == ccv1.DriverDevicePlugin, lo.FromPtr(order.Machine.Accelerator).Type, ""),
 	}, []ccv1.LabelValue{""})
 	if len(order.Zones) == 1 {
 		labels[corev1.LabelTopologyZone] = order.Zones[0]

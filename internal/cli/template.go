@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -22,18 +23,27 @@ import (
 )
 
 func newTemplateCommand(w *world) *cobra.Command {
-	var format string
+	var format, node string
 	cmd := &cobra.Command{
-		Use:   "template CLASS",
+		Use:   "template (CLASS | --from-node NODE)",
 		Short: "Print the Nodes and ResourceSlices that a class's offerings would bring",
 		Long: `Print a predicted Node and its ResourceSlices for each priority and pool of a class,
 best first, as YAML that opens with a table of them. Identifiers are made up, and nodes
 with sharing are shown for the tenant given by --namespace.
 
+With --from-node, print instead what other drivers give a real node, as a patch for its
+pool: the resourceSlices and extended resources from which the driver External predicts.
+
 Exits 0 if the class has an offering, 1 if it has none, and 2 on bad input.`,
 		Example: `  computeclass template inference -f examples/
-  computeclass template inference -o table`,
-		Args: cobra.ExactArgs(1),
+  computeclass template inference -o table
+  computeclass template --from-node tpu-1 > devices.yaml`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if node != "" && (len(args) > 0 || format != "yaml") {
+				return errors.New("--from-node takes no class, and writes only YAML")
+			}
+			return cobra.ExactArgs(lo.Ternary(node == "", 1, 0))(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := checkFormat(format, "yaml", "table"); err != nil {
 				return err
@@ -41,6 +51,9 @@ Exits 0 if the class has an offering, 1 if it has none, and 2 on bad input.`,
 			snapshot, _, err := w.load(cmd.Context())
 			if err != nil {
 				return err
+			}
+			if node != "" {
+				return printFromNode(w.streams.Out, snapshot, node)
 			}
 			class, ok := snapshot.Classes[args[0]]
 			if !ok {
@@ -56,12 +69,24 @@ Exits 0 if the class has an offering, 1 if it has none, and 2 on bad input.`,
 	}
 	w.addFlags(cmd)
 	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "Output format: yaml, or table for the summary alone")
+	cmd.Flags().StringVar(&node, "from-node", "", "Print the devices of this node, for the spec of its pool")
 	return cmd
 }
 
 type prediction struct {
 	*simulator.Template
 	order *ccv1.NodeRequestSpec
+}
+
+// describeDevices counts the DRA devices, and names what plugins give.
+func (p prediction) describeDevices() string {
+	count := lo.SumBy(p.Slices, func(s *resourcev1.ResourceSlice) int { return len(s.Spec.Devices) })
+	plugins := simulator.ExtendedResources(p.Node.Status.Allocatable)
+	parts := lo.Ternary(count == 0 && len(plugins) > 0, nil, []string{strconv.Itoa(count)})
+	for _, name := range slices.Sorted(maps.Keys(plugins)) {
+		parts = append(parts, fmt.Sprint(new(plugins[name]), " ", name))
+	}
+	return strings.Join(parts, ", ")
 }
 
 func predict(class *ccv1.ComputeClass, snapshot *simulator.Snapshot, namespace string) ([]prediction, error) {
@@ -90,7 +115,7 @@ func printTemplates(out io.Writer, predictions []prediction, format string) erro
 		rows = append(rows, []string{
 			string(p.order.Priority), string(p.order.Pool), string(p.order.CapacityType), allocatable.Cpu().String(), units.Quantity(*allocatable.Memory()),
 			describeCards(p.order.Machine), describeMode(p.order),
-			strconv.Itoa(lo.SumBy(p.Slices, func(s *resourcev1.ResourceSlice) int { return len(s.Spec.Devices) })), string(p.order.HourlyPrice),
+			p.describeDevices(), string(p.order.HourlyPrice),
 		})
 	}
 	for line := range strings.Lines(terminal.Table(rows)) {

@@ -72,6 +72,7 @@ func (t tally) addPods(snapshot *simulator.Snapshot, plan *simulator.Plan) {
 
 func (t tally) addNodes(snapshot *simulator.Snapshot) {
 	holdings := snapshot.Holdings()
+	busyCards := snapshot.BusyCards(holdings)
 	for _, request := range snapshot.Requests {
 		class, priority, pool := string(request.Spec.Class), string(request.Spec.Priority), string(request.Spec.Pool)
 		state := lo.If(request.Ending(), "releasing").ElseIf(request.Starting(), "starting").Else("ready")
@@ -83,8 +84,10 @@ func (t tally) addNodes(snapshot *simulator.Snapshot) {
 		if accelerator == nil {
 			continue
 		}
-		t.add(devicesInUse, float64(lo.CountBy(devices, func(h simulator.Holding) bool { return h.Card() != "" && len(h.Claims) > 0 })), class, priority, pool)
-		if busy := simulator.BusyCards(devices); state == "ready" {
+		t.add(devicesInUse, float64(lo.CountBy(devices, func(h simulator.Holding) bool {
+			return (h.Card() != "" || request.Spec.Driver == ccv1.DriverExternal) && len(h.Claims) > 0
+		})), class, priority, pool)
+		if busy := busyCards[request.Name]; state == "ready" {
 			t.add(cards, float64(busy), class, priority, pool, "busy")
 			t.add(cards, float64(max(int(accelerator.Count)-busy, 0)), class, priority, pool, "idle")
 		}

@@ -1,0 +1,104 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
+)
+
+// forWantOfDevices are the reasons that another driver, or what a driver has really published, can be behind.
+var forWantOfDevices = []ccv1.Reason{
+	ccv1.ReasonDeviceClassNotFound, ccv1.ReasonNoMatchingDevice, ccv1.ReasonNotEnoughDevices, ccv1.ReasonSelectorError, ccv1.ReasonInsufficientResources,
+}
+
+// deviceClasses are those that a driver is known to serve.
+var deviceClasses = map[ccv1.Driver][]string{
+	ccv1.DriverBuiltin: {ccv1.DriverName},
+	ccv1.DriverNVIDIA:  lo.Map(dra.NVIDIADeviceClasses(), func(c *resourcev1.DeviceClass, _ int) string { return c.Name }),
+}
+
+func (r remedy) driver() ccv1.Driver {
+	class := cmp.Or(r.closest.Class, lo.FirstOrEmpty(admission.Classes(r.pod())))
+	return cmp.Or(lo.FromPtr(r.Classes[class]).Spec.Driver, ccv1.DriverBuiltin)
+}
+
+// blameDriver finds what the class's driver has to do with the headline. The fix is empty if it has nothing.
+func (r remedy) blameDriver() ([]Note, Fix) {
+	wanting := slices.Contains(forWantOfDevices, r.headline.Reason)
+	if wanting && r.headline.Reason != ccv1.ReasonInsufficientResources {
+		if notes, fix := r.wrongDriver(); len(notes) > 0 {
+			return notes, fix
+		}
+	}
+	pool := lo.FromPtr(r.Pools[r.closest.Pool])
+	unavailable := r.headline.Reason == ccv1.ReasonPoolUnavailable
+	if unavailable && slices.ContainsFunc(pool.Status.DriverObstacles, func(o ccv1.DriverObstacle) bool { return o.Driver == r.driver() }) {
+		return nil, Fix{Text: adviceFor(ccv1.ReasonDaemonSetKeptOff)}
+	}
+	learnt := r.closest.Remembered()
+	if toBlame := unavailable && learnt.Unusable || wanting && learnt.Difference != ""; !toBlame {
+		return nil, Fix{}
+	}
+	note := notef(ccv1.ReasonDevicesDiffer, "pool %s goes by its real nodes, which differ from the prediction: %s", pool.Name, learnt.Difference)
+	forget := r.kubectl("patch", poolRef(pool.Name).String(), "--subresource=status", "--type=merge", "--patch", `{"status":{"published":null}}`)
+	return lo.Ternary(unavailable, nil, []Note{note}), Fix{adviceFor(ccv1.ReasonDevicesDiffer), forget}
+}
+
+// wrongDriver finds a claim on the DeviceClass of another driver than the class has.
+func (r remedy) wrongDriver() ([]Note, Fix) {
+	driver, pod := r.driver(), r.pod()
+	own := deviceClasses[driver]
+	if driver == ccv1.DriverExternal {
+		// It may well be NVIDIA's.
+		own = deviceClasses[ccv1.DriverNVIDIA]
+	}
+	others := lo.Without(slices.Concat(deviceClasses[ccv1.DriverBuiltin], deviceClasses[ccv1.DriverNVIDIA]), own...)
+	for _, entry := range pod.Spec.ResourceClaims {
+		for _, request := range r.claimSpec(pod, entry).Devices.Requests {
+			asked := deviceClassesOf(request)
+			if len(asked) == 0 || !lo.Every(others, asked) {
+				continue
+			}
+			notes := []Note{notef(ccv1.ReasonWrongDriver, "claim %q asks for DeviceClass %s, which the class's driver, %s, does not serve", entry.Name, asked[0], driver)}
+			if _, made := admission.ClaimTemplate(pod.Namespace, lo.FromPtr(entry.ResourceClaimTemplateName)); made {
+				return notes, r.recreate("Make the pod again. The webhook turned its nvidia.com/gpu into that claim before the class had this driver.")
+			}
+			instead := map[ccv1.Driver]string{
+				ccv1.DriverBuiltin: "DeviceClass " + ccv1.DriverName, ccv1.DriverNVIDIA: "DeviceClass gpu.nvidia.com or mig.nvidia.com",
+				ccv1.DriverDevicePlugin: string(admission.ResourceGPU), ccv1.DriverExternal: "a DeviceClass of the pool's drivers",
+			}
+			return notes, Fix{Text: fmt.Sprintf("Ask for %s instead, or use a class whose spec.driver suits the claim. %s", instead[driver], recreateClaim)}
+		}
+	}
+	return nil, Fix{}
+}
+
+func deviceClassesOf(request resourcev1.DeviceRequest) []string {
+	alternatives := lo.Map(request.FirstAvailable, func(r resourcev1.DeviceSubRequest, _ int) string { return r.DeviceClassName })
+	return lo.Compact(append(alternatives, lo.FromPtr(request.Exactly).DeviceClassName))
+}
+
+// claimSpec is empty for a claim that does not exist.
+func (w *World) claimSpec(pod *corev1.Pod, entry corev1.PodResourceClaim) resourcev1.ResourceClaimSpec {
+	if claim := w.Claims[named(pod.Namespace, lo.FromPtr(entry.ResourceClaimName))]; claim != nil {
+		return claim.Spec
+	}
+	name := lo.FromPtr(entry.ResourceClaimTemplateName)
+	implied, _ := admission.ClaimTemplate(pod.Namespace, name)
+	return lo.FromPtr(lo.CoalesceOrEmpty(w.ClaimTemplates[named(pod.Namespace, name)], implied)).Spec.Spec
+}
+
+func (r remedy) installDriver() Fix {
+	if driver := r.driver(); driver == ccv1.DriverNVIDIA || driver == ccv1.DriverExternal {
+		return Fix{Text: "Install the class's DRA driver, which brings its DeviceClasses, or correct the claim's deviceClassName. " + recreateClaim}
+	}
+	return Fix{}
+}
