@@ -1,8 +1,9 @@
+{{- if .Values.agent.enabled }}
 # A role cannot say "only its own node", so this policy does. The API server takes the node's
 # name from the pod to which the agent's token is bound. It comes before the role that it narrows.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata: {name: computeclass-agent}
+{{ include "computeclass.metadata" (list . "computeclass-agent") }}
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -12,7 +13,7 @@ spec:
     - {apiGroups: [computeclass.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [physicalgpus, physicalgpus/status]}
   matchConditions:
   - name: agent
-    expression: request.userInfo.username == 'system:serviceaccount:computeclass-system:computeclass-agent'
+    expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:computeclass-agent'
   variables:
   - name: node
     expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
@@ -54,16 +55,16 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata: {name: computeclass-agent}
+{{ include "computeclass.metadata" (list . "computeclass-agent") }}
 spec: {policyName: computeclass-agent, validationActions: [Deny]}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: computeclass-agent, namespace: computeclass-system}
+{{ include "computeclass.namespacedMetadata" (list . "computeclass-agent") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: computeclass-agent}
+{{ include "computeclass.metadata" (list . "computeclass-agent") }}
 rules:
 - apiGroups: [""]
   resources: [nodes]
@@ -90,9 +91,5 @@ rules:
   resources: [physicalgpus/status]
   verbs: [update]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: computeclass-agent}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-agent}
-subjects:
-- {kind: ServiceAccount, name: computeclass-agent, namespace: computeclass-system}
+{{ include "computeclass.binding" (list . "ClusterRole" "computeclass-agent" "computeclass-agent") }}
+{{- end }}

@@ -1,14 +1,10 @@
-# What "computeclass why" needs beside a user's rights in their own namespace. Bind both
-# roles to your users' group:
-#
-#   kubectl create clusterrolebinding computeclass-viewer --clusterrole=computeclass-viewer --group=GROUP
-#   kubectl create rolebinding computeclass-viewer -n computeclass-system --role=computeclass-viewer --group=GROUP
+# What "computeclass why" needs beside a user's rights in their own namespace.
 #
 # It shows no pod or pod template of other namespaces, since those hold environment values.
 # Nor does it have nodes/proxy, through which a user could run commands in any pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: computeclass-viewer}
+{{ include "computeclass.metadata" (list . "computeclass-viewer") }}
 rules:
 - apiGroups: [computeclass.dev]
   resources: [computeclasses, computepools, noderequests, physicalgpus]
@@ -27,7 +23,7 @@ rules:
 # The heartbeats of the controller and of cluster-autoscaler.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: computeclass-viewer, namespace: computeclass-system}
+{{ include "computeclass.namespacedMetadata" (list . "computeclass-viewer") }}
 rules:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -37,3 +33,16 @@ rules:
   resources: [configmaps]
   resourceNames: [cluster-autoscaler-status]
   verbs: [get]
+{{- if .Values.viewers.groups }}
+{{- range $kind, $metadata := dict "ClusterRole" "computeclass.metadata" "Role" "computeclass.namespacedMetadata" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include $metadata (list $ "computeclass-viewer") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: computeclass-viewer}
+subjects:
+{{- range $.Values.viewers.groups }}
+- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,13 +1,8 @@
-# Roles for the pod of cluster-autoscaler and its feed. A pod has one account, so bind
-# computeclass-feed and computeclass-autoscaler both to that. They are two here to keep
-# each program's needs apart.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: computeclass-feed, namespace: computeclass-system}
----
+{{- if include "computeclass.autoscaler" . }}
+# cluster-autoscaler and its feed share a pod, and so an account. The two roles keep their needs apart.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: computeclass-feed}
+{{ include "computeclass.metadata" (list . "computeclass-feed") }}
 rules:
 - apiGroups: [""]
   resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
@@ -31,20 +26,15 @@ rules:
   resources: [noderequests/status]
   verbs: [patch]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: computeclass-feed}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-feed}
-subjects:
-- {kind: ServiceAccount, name: computeclass-feed, namespace: computeclass-system}
+{{ include "computeclass.binding" (list . "ClusterRole" "computeclass-feed" "computeclass-autoscaler") }}
 ---
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: computeclass-autoscaler, namespace: computeclass-system}
+{{ include "computeclass.namespacedMetadata" (list . "computeclass-autoscaler") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: computeclass-autoscaler}
+{{ include "computeclass.metadata" (list . "computeclass-autoscaler") }}
 rules:
 - apiGroups: [""]
   resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, services]
@@ -75,25 +65,16 @@ rules:
   resources: [events]
   verbs: [create, patch]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: computeclass-autoscaler}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: computeclass-autoscaler}
-subjects:
-- {kind: ServiceAccount, name: computeclass-autoscaler, namespace: computeclass-system}
+{{ include "computeclass.binding" (list . "ClusterRole" "computeclass-autoscaler" "computeclass-autoscaler") }}
 ---
 # For its status.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-metadata: {name: computeclass-autoscaler, namespace: computeclass-system}
+{{ include "computeclass.namespacedMetadata" (list . "computeclass-autoscaler") }}
 rules:
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, delete]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: computeclass-autoscaler, namespace: computeclass-system}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: computeclass-autoscaler}
-subjects:
-- {kind: ServiceAccount, name: computeclass-autoscaler, namespace: computeclass-system}
+{{ include "computeclass.binding" (list . "Role" "computeclass-autoscaler" "computeclass-autoscaler") }}
+{{- end }}
