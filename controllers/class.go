@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -25,13 +28,17 @@ import (
 type classReconciler struct{ *env }
 
 func (r classReconciler) register(mgr ctrl.Manager) error {
+	all := enqueue(func(ctx context.Context, _ client.Object) ([]string, error) {
+		var classes ccv1.ComputeClassList
+		err := r.client.List(ctx, &classes, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
+		return lo.Map(classes.Items, func(c ccv1.ComputeClass, _ int) string { return c.Name }), err
+	})
 	return ctrl.NewControllerManagedBy(mgr).Named("class").
 		For(&ccv1.ComputeClass{}).
-		Watches(&ccv1.ComputePool{}, enqueue(func(ctx context.Context, _ *ccv1.ComputePool) ([]string, error) {
-			var classes ccv1.ComputeClassList
-			err := r.client.List(ctx, &classes, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
-			return lo.Map(classes.Items, func(c ccv1.ComputeClass, _ int) string { return c.Name }), err
-		})).
+		Watches(&ccv1.ComputePool{}, all).
+		Watches(&resourcev1.DeviceClass{}, all).
+		// A quota's status changes with every pod.
+		Watches(&corev1.ResourceQuota{}, all, onChange(func(a, b *corev1.ResourceQuota) bool { return !equality.Semantic.DeepEqual(a.Spec, b.Spec) })).
 		Watches(&ccv1.NodeRequest{}, enqueue(func(_ context.Context, request *ccv1.NodeRequest) ([]string, error) {
 			return []string{string(request.Spec.Class)}, nil
 		})).
@@ -62,6 +69,9 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 	}
 	r.setStatus(class, lo.SliceToMap(pools.Items, func(p ccv1.ComputePool) (string, *ccv1.ComputePool) { return p.Name, p.Resolved() }), requests)
 	r.setMigrating(class, own)
+	if err := r.setInstallation(ctx, class); err != nil {
+		return ctrl.Result{}, err
+	}
 	// A pool's status changes when its cooldown ends, which brings us back. A feature gate sends no event.
 	return r.result(r.clock.Now().Add(probeInterval), r.patchStatus(ctx, before, class))
 }
@@ -70,6 +80,8 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 func (r classReconciler) finalize(ctx context.Context, class *ccv1.ComputeClass, own []*ccv1.NodeRequest) (gone bool, err error) {
 	before := class.DeepCopy()
 	switch {
+	case r.ObserveOnly:
+		return false, nil
 	case class.DeletionTimestamp == nil:
 		controllerutil.AddFinalizer(class, ccv1.FinalizerRelease)
 	case len(own) > 0:
@@ -78,6 +90,19 @@ func (r classReconciler) finalize(ctx context.Context, class *ccv1.ComputeClass,
 		controllerutil.RemoveFinalizer(class, ccv1.FinalizerRelease)
 	}
 	return class.DeletionTimestamp != nil, r.patch(ctx, before, class)
+}
+
+// setInstallation says what the way in which we are installed means for the class.
+func (r classReconciler) setInstallation(ctx context.Context, class *ccv1.ComputeClass) error {
+	conditions := &class.Status.Conditions
+	if r.ObserveOnly {
+		r.setCondition(conditions, class, ccv1.ConditionObserveOnly, metav1.ConditionTrue, ccv1.ReasonObserveOnly, "no node is ordered; the events of waiting pods say which would be")
+		return nil
+	}
+	meta.RemoveStatusCondition(conditions, ccv1.ConditionObserveOnly)
+	refusals, err := r.quotaRefusals(ctx, class)
+	r.setVerdict(conditions, class, ccv1.ConditionQuotasCounted, refusals)
+	return err
 }
 
 // setMigrating sums up the requests' conditions, with the first in full.

@@ -41,6 +41,12 @@ type Options struct {
 	Cooldown, MaxCooldown time.Duration
 	// ClusterAPI is Cluster API's management cluster. Nil is the controller's own.
 	ClusterAPI *rest.Config
+	// ObserveOnly has the controller write nothing but events and the status of classes and pools. It serves no webhook.
+	ObserveOnly bool
+	// CountGPUQuota has our DeviceClass declare nvidia.com/gpu, unless another does.
+	CountGPUQuota bool
+	// GKESelector has pods select a class by GKE's key too.
+	GKESelector bool
 }
 
 // env is what every reconciler has.
@@ -81,15 +87,21 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 		return nil, fmt.Errorf("making a client for Cluster API's management cluster: %w", err)
 	}
 	backends := backend.Set{AWS: aws.New(e.live, clock.RealClock{}), ClusterAPI: management, Static: static.Backend{Client: e.client}, External: external.Backend{}}
+	if err := errors.Join(ctrlmetrics.Registry.Register(e.metrics), classReconciler{e}.register(mgr)); err != nil {
+		return nil, err
+	}
+	if options.ObserveOnly {
+		return mgr, errors.Join(poolObserver{e, newFleetReconciler(e, backends).keeper}.register(mgr), (&observer{decider: decider{env: e}}).register(mgr))
+	}
 	mgr.GetWebhookServer().Register(webhookPath, &webhook.Admission{Handler: podWebhook{e}})
 	return mgr, errors.Join(
-		ctrlmetrics.Registry.Register(e.metrics),
-		classReconciler{e}.register(mgr),
 		poolReconciler{e}.register(mgr),
 		newFleetReconciler(e, backends).register(mgr),
 		requestReconciler{e}.register(mgr),
 		(&healthReconciler{env: e}).register(mgr),
 		claimTemplateReconciler{e}.register(mgr),
+		deviceClassReconciler{e}.register(mgr),
+		quotaEventReconciler{e}.register(mgr),
 		(&decider{env: e}).register(mgr),
 	)
 }

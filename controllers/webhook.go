@@ -12,6 +12,7 @@ import (
 	webhookadmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
 const webhookPath = "/mutate-pod"
@@ -26,7 +27,7 @@ func (w podWebhook) Handle(ctx context.Context, request webhook.AdmissionRequest
 	}
 	namespace := &corev1.Namespace{}
 	namespace.Name = request.Namespace
-	// Live, since a namespace and its first pods often come in one apply.
+	// Live, as for a class that the cache lacks and for quotas, since these and their first pods often come in one apply.
 	if len(admission.Classes(pod)) == 0 {
 		if err := w.live.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); err != nil {
 			return webhookadmission.Errored(http.StatusInternalServerError, fmt.Errorf("reading the namespace's default class: %w", err))
@@ -38,13 +39,22 @@ func (w podWebhook) Handle(ctx context.Context, request webhook.AdmissionRequest
 	if err != nil {
 		return webhookadmission.Errored(http.StatusInternalServerError, err)
 	}
-	warnings, err := admission.Mutate(pod, namespace)
+	warnings, err := admission.Mutate(pod, namespace, admission.WithGKESelector(w.GKESelector), admission.WithClassLookup(func(name string) (*ccv1.ComputeClass, error) {
+		if class, _ := find[ccv1.ComputeClass](ctx, w.client, name); class != nil {
+			return class, nil
+		}
+		return find[ccv1.ComputeClass](ctx, w.live, name)
+	}))
 	if err != nil {
 		return webhookadmission.Denied(err.Error())
+	}
+	uncounted, err := w.quotaWarnings(ctx, w.live, request.Namespace, pod)
+	if err != nil {
+		uncounted = []string{"cannot tell whether the namespace's quotas count this pod's GPUs: " + err.Error()}
 	}
 	after, err := json.Marshal(pod)
 	if err != nil {
 		return webhookadmission.Errored(http.StatusInternalServerError, err)
 	}
-	return webhookadmission.PatchResponseFromRaw(before, after).WithWarnings(warnings...)
+	return webhookadmission.PatchResponseFromRaw(before, after).WithWarnings(append(warnings, uncounted...)...)
 }

@@ -46,6 +46,8 @@ webhook:
   # It is never called in these, nor in kube-system or our own namespace.
   excludeNamespaces: []
   timeoutSeconds: 5
+  # Let pods select a class by GKE's key, cloud.google.com/compute-class, too. Never on GKE itself.
+  gkeSelector: false
 
 clusterAPI:
   # Let the controller scale this cluster's MachineDeployments.

@@ -1,24 +1,38 @@
-// Command computeclass-controller runs the controllers and the pod webhook.
+// Command computeclass-controller runs the controllers and the pod webhook. With the
+// argument uninstall or clean-up it is one of the chart's hooks.
 package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"flag"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/controllers"
 	"github.com/computeclass/computeclass/internal/daemon"
+	"github.com/computeclass/computeclass/internal/webhookcert"
 )
 
 func main() {
+	if len(os.Args) > 1 && hooks[os.Args[1]] != nil {
+		hook := hooks[os.Args[1]]
+		os.Args = slices.Delete(os.Args, 1, 2)
+		hook()
+		return
+	}
 	// Leader election has no switch: two deciders would each buy the same nodes.
 	manager := ctrl.Options{LeaderElection: true, LeaderElectionID: "computeclass-controller", LeaderElectionReleaseOnCancel: true}
 	var options controllers.Options
@@ -29,6 +43,16 @@ func main() {
 	flag.StringVar(&server.Host, "webhook-host", "", "Address that the webhook listens on (default: all)")
 	flag.IntVar(&server.Port, "webhook-port", webhook.DefaultPort, "Port that the webhook listens on")
 	flag.StringVar(&server.CertDir, "webhook-cert-dir", "/etc/computeclass/webhook", "Folder with the webhook's tls.crt and tls.key")
+	var certificate *webhookcert.Keeper
+	flag.Func("webhook-secret", "NAMESPACE/NAME of a Secret in which to make and renew the webhook's certificate, in place of --webhook-cert-dir", func(key string) error {
+		namespace, name, _ := strings.Cut(key, "/")
+		certificate = &webhookcert.Keeper{Secret: client.ObjectKey{Namespace: namespace, Name: name}}
+		server.TLSOpts = append(server.TLSOpts, func(config *tls.Config) { config.GetCertificate = certificate.GetCertificate })
+		return lo.Validate(namespace != "" && name != "", "want NAMESPACE/NAME")
+	})
+	flag.BoolVar(&options.ObserveOnly, "observe-only", false, "Report what would be done, do none of it, and serve no webhook")
+	flag.BoolVar(&options.CountGPUQuota, "count-gpu-quota", true, "Have the DeviceClass declare nvidia.com/gpu, so that quotas on it count claims")
+	flag.BoolVar(&options.GKESelector, "gke-selector", false, "Let pods select a class by cloud.google.com/compute-class too")
 	flag.StringVar((*string)(&options.Decider), "decider", string(ccv1.DeciderBuiltin), "Who orders and releases nodes: Builtin or ClusterAutoscaler")
 	flag.DurationVar(&options.BatchWindow, "batch-window", 300*time.Millisecond, "How long events are gathered before a plan")
 	flag.DurationVar(&options.Cooldown, "cooldown", 3*time.Minute, "How long a pool rests after a first failure")
@@ -46,7 +70,14 @@ func main() {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("webhook", manager.WebhookServer.StartedChecker())); err != nil {
+		ready := healthz.Ping
+		if !options.ObserveOnly {
+			ready = manager.WebhookServer.StartedChecker()
+			if certificate != nil {
+				err = certificate.Register(mgr)
+			}
+		}
+		if err := errors.Join(err, mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("webhook", ready)); err != nil {
 			return err
 		}
 		return mgr.Start(ctx)

@@ -1,4 +1,4 @@
-// Package daemon is the start-up that the controller and the agent share.
+// Package daemon is the start-up that the controller, the feed and the agent share.
 package daemon
 
 import (
@@ -11,13 +11,20 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/computeclass/computeclass/internal/version"
 )
 
-// Main parses the flags, among them --kubeconfig and -v, and runs until a signal or an error.
+// Main parses the flags, among them --kubeconfig, --version and -v, and runs until a signal or an error.
 func Main(run func(context.Context, *rest.Config) error) {
 	logging := textlogger.NewConfig()
 	logging.AddFlags(flag.CommandLine)
+	printVersion := flag.Bool("version", false, "Print the version")
 	flag.Parse()
+	if *printVersion {
+		fmt.Println(version.String())
+		return
+	}
 	logger := textlogger.NewLogger(logging)
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
@@ -27,6 +34,7 @@ func Main(run func(context.Context, *rest.Config) error) {
 		err = fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
 	if err == nil {
+		logger.Info("Starting", "version", version.String())
 		err = run(ctrl.SetupSignalHandler(), config)
 	}
 	if err != nil {

@@ -1,5 +1,14 @@
 {{- $values := .Values.controller }}
 {{- $kubeconfig := .Values.clusterAPI.kubeconfigSecret }}
+{{- if and .Values.observeOnly (.Capabilities.APIVersions.Has "computeclass.dev/v1") }}
+{{- range $kind := list "NodeRequest" "ComputePool" "ComputeClass" }}
+{{- range (lookup "computeclass.dev/v1" $kind "" "").items }}
+{{- if has "computeclass.dev/release" (.metadata.finalizers | default list) }}
+{{- fail (printf "%s %s is in use, and under observeOnly nothing would release it. To stop buying and releasing, set spec.paused on the pools." $kind .metadata.name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "computeclass.namespacedMetadata" (list . "computeclass-controller") }}
@@ -48,6 +57,9 @@ spec:
         - --webhook-port={{ $values.ports.webhook }}
         - --webhook-secret={{ .Release.Namespace }}/computeclass-webhook
         - --count-gpu-quota={{ .Values.countGPUQuota }}
+        {{- end }}
+        {{- if .Values.webhook.gkeSelector }}
+        - --gke-selector
         {{- end }}
         {{- if include "computeclass.autoscaler" . }}
         - --decider=ClusterAutoscaler

@@ -1,7 +1,6 @@
 {{- if not .Values.observeOnly }}
 {{- $excluded := concat (list "kube-system" "computeclass-system" .Release.Namespace) .Values.webhook.excludeNamespaces | uniq }}
 {{- $terms := "object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])" }}
-{{- $keys := list "computeclass.dev/class" }}
 # The controller fills in the certificate here and its caBundle below, so rendering again changes neither.
 apiVersion: v1
 kind: Secret
@@ -37,9 +36,16 @@ webhooks:
   - name: names-a-class
     expression: >-
       'computeclass.dev/class' in object.metadata.?labels.orValue({}) ||
-      {{ toJson $keys }}.exists(key, key in object.spec.?nodeSelector.orValue({}) ||
-        {{ $terms }}.exists(
-          term, term.?matchExpressions.orValue([]).exists(e, e.key == key && e.operator == 'In')))
+      'computeclass.dev/class' in object.spec.?nodeSelector.orValue({}) ||
+      {{- if $.Values.webhook.gkeSelector }}
+      'cloud.google.com/compute-class' in object.spec.?nodeSelector.orValue({}) ||
+      {{- end }}
+      {{ $terms }}.exists(
+        term, term.?matchExpressions.orValue([]).exists(e,
+          {{- if $.Values.webhook.gkeSelector }}
+          e.key == 'cloud.google.com/compute-class' ||
+          {{- end }}
+          e.key == 'computeclass.dev/class' && e.operator == 'In'))
   {{- else }}
   - name: takes-the-default
     expression: >-
