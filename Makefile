@@ -14,6 +14,15 @@ export CLUSTER_AUTOSCALER
 override KUBERNETES_BIN := $(abspath $(KUBERNETES_BIN))
 export KUBERNETES_BIN KUBERNETES_FLAGS
 
+# What dist and images build, and where images go.
+VERSION ?= v0.0.0-dev
+CLI_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+ARCHS ?= amd64 arm64
+REGISTRY ?= ghcr.io/computeclass
+ENGINE ?= docker
+HELM ?= helm
+export VERSION CLI_PLATFORMS ARCHS REGISTRY ENGINE HELM
+
 # go-nvml binds functions that NVIDIA's header marks as deprecated.
 export CGO_CFLAGS ?= -O2 -g -Wno-deprecated-declarations
 
@@ -44,7 +53,7 @@ unit: ## Run the tests that need no control plane
 .PHONY: e2e
 e2e: sandbox-programs ## Run the tests in the sandbox
 	@test -n "$$CLUSTER_AUTOSCALER" || echo "SKIP: the TestAutoscaler tests, which need CLUSTER_AUTOSCALER=<path to a binary>"
-	cd e2e && go test -count=1 -timeout=45m $(TESTFLAGS) ./...
+	cd e2e && go test -count=1 -p=1 -timeout=45m $(TESTFLAGS) ./...
 
 .PHONY: e2e-oldest
 e2e-oldest: sandbox-programs ## Run the tests that depend on feature gates, with the control plane acting as 1.34
@@ -81,9 +90,23 @@ verify-generated: $(BIN)/controller-gen $(BIN)/buf
 	@for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done
 	@echo "Generated files and go.mod files are current."
 
+.PHONY: dist
+dist: ## Write the CLI's archives, the chart's and their checksums into dist/release/
+	hack/release.sh dist
+
+.PHONY: images
+images: ## Build the two images for each of ARCHS, with ENGINE
+	hack/release.sh images
+
+.PHONY: push
+push: ## Push what images and dist have built to REGISTRY
+	hack/release.sh push
+
+-include hack/kind.mk
+
 .PHONY: clean
-clean: ## Remove bin/
-	rm -rf $(BIN)
+clean: ## Remove bin/ and dist/
+	rm -rf $(BIN) dist
 
 .PHONY: first-build-notice
 first-build-notice:

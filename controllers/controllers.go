@@ -126,9 +126,7 @@ var indexes = []index{
 	indexOf(&ccv1.NodeRequest{}, byPool, func(r *ccv1.NodeRequest) string { return string(r.Spec.Pool) }),
 	indexOf(&resourcev1.ResourceClaim{}, byNode, simulator.NodeOfClaim),
 	indexOf(&ccv1.PhysicalGPU{}, byNode, func(g *ccv1.PhysicalGPU) string { return g.Spec.NodeName }),
-	indexOf(&resourcev1.ResourceSlice{}, byNode, func(s *resourcev1.ResourceSlice) string {
-		return lo.Ternary(s.Spec.Driver == ccv1.DriverName, lo.FromPtr(s.Spec.NodeName), "")
-	}),
+	indexOf(&resourcev1.ResourceSlice{}, byNode, func(s *resourcev1.ResourceSlice) string { return lo.FromPtr(s.Spec.NodeName) }),
 }
 
 func indexOf[T client.Object](object T, field string, value func(T) string) index {

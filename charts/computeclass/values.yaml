@@ -56,6 +56,7 @@ clusterAPI:
   kubeconfigSecret: {name: "", key: value}
 
 agent:
+  # Only classes with the Builtin driver need it.
   enabled: true
   image:
     repository: ghcr.io/computeclass/computeclass-agent
@@ -83,11 +84,17 @@ agent:
     nodeAffinity:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms:
-        # The nodes that were bought for a class.
-        - matchExpressions: [{key: computeclass.dev/accelerator, operator: Exists}]
+        # The nodes that were bought for a class. The label driver is on those whose cards another driver has.
+        - matchExpressions:
+          - {key: computeclass.dev/accelerator, operator: Exists}
+          - {key: computeclass.dev/driver, operator: DoesNotExist}
         # Those that a static pool could borrow: by the GPU Operator's label, or by yours.
-        - matchExpressions: [{key: nvidia.com/gpu.present, operator: In, values: ["true"]}]
-        - matchExpressions: [{key: computeclass.dev/agent, operator: In, values: ["true"]}]
+        - matchExpressions:
+          - {key: nvidia.com/gpu.present, operator: In, values: ["true"]}
+          - {key: computeclass.dev/driver, operator: DoesNotExist}
+        - matchExpressions:
+          - {key: computeclass.dev/agent, operator: In, values: ["true"]}
+          - {key: computeclass.dev/driver, operator: DoesNotExist}
   podAnnotations: {}
   podLabels: {}
   maxUnavailable: 10%

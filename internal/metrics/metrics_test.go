@@ -112,7 +112,7 @@ func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
 		return f.GetName(), lo.Map(f.GetMetric()[0].GetLabel(), func(l *dto.LabelPair, _ int) string { return l.GetName() })
 	})
 	metric, label := regexp.MustCompile(prefix+`\w+`), regexp.MustCompile(`[{,](\w+)(?:=|!~)|by \((\w+)(?:, (\w+))?\)`)
-	for path, complete := range map[string]bool{"deploy/monitoring/alerts.yaml": false, "deploy/monitoring/dashboard.json": false, "docs/metrics.md": true} {
+	for path, complete := range map[string]bool{"charts/computeclass/files/alerts.yaml": false, "charts/computeclass/files/dashboard.json": false, "docs/metrics.md": true} {
 		text, err := os.ReadFile("../../" + path)
 		require.NoError(t, err)
 		var named []string
