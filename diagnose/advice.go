@@ -37,7 +37,7 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonUnknownAccelerator: "Correct accelerator.type in the class or the pool, or describe the card in the pool's machine.accelerator.model.",
 	ccv1.ReasonInvalidMode:        "Give the priority a mig profile or layout that the card has.",
 	ccv1.ReasonInvalidSelector:    "Correct the class's poolSelector or namespaceSelector.",
-	ccv1.ReasonMachineUnknown:     "Set what the message names in the pool's machine: cpu and memory in allocatable, or resourceSlices.",
+	ccv1.ReasonMachineUnknown:     "Set what the message names in the pool: cpu and memory in machine.allocatable, or machine.resourceSlices.",
 	ccv1.ReasonInvalidTemplate:    "Correct the pool's machine.resourceSlices, or write them with computeclass template --from-node.",
 	ccv1.ReasonUnsupported:        "Change the field to one of the valid choices.",
 	ccv1.ReasonFeatureGateOff:     "Turn the feature gate on in the control plane, or use a mode that needs none: mig.profile, mig.layout, or sharing with maxClients.",

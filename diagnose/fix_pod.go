@@ -66,6 +66,9 @@ func (r remedy) selectClass(text, class string) Fix {
 }
 
 func (r remedy) nameClass() Fix {
+	if admission.SelectsOnGKE(r.pod()) {
+		return Fix{Text: "The pod names its class as on GKE. Rewrite the workload with computeclass import, or install computeclass with webhook.gkeSelector=true."}
+	}
 	if class := preferredClass(r.pod()); class != "" {
 		return r.selectClass(fmt.Sprintf("A preferred affinity buys no node. Set nodeSelector %s to %s.", ccv1.LabelClass, class), class)
 	}

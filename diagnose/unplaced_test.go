@@ -114,8 +114,8 @@ var claimMistakes = map[string]situation{
 		then:      func(w *World) { w.Claims[named("default", "model")].DeletionTimestamp = new(metav1.NewTime(now)) },
 		reason:    ccv1.ReasonClaimUnavailable, fix: "a claim of its own",
 	},
-	"another driver's DeviceClass": {
-		manifests: Join(l4, claiming("requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com}}]")),
+	"a DeviceClass that does not exist": {
+		manifests: Join(l4, claiming("requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com}}]")),
 		reason:    ccv1.ReasonDeviceClassNotFound, fix: "deviceClassName to gpu.computeclass.dev",
 	},
 	"a misspelt attribute": {manifests: Join(l4, claiming(Requests(Where(`gpu.porfile == ""`)))), reason: ccv1.ReasonSelectorError, fix: "Change porfile to profile"},

@@ -115,6 +115,10 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node) (situation,
 	// A node's name may be used again while its predecessor's request is still ending.
 	if open := lo.Reject(requests.Items, func(r ccv1.NodeRequest, _ int) bool { return r.Has(ccv1.ConditionDrained) }); len(open) > 0 {
 		request := lo.MaxBy(open, func(a, b ccv1.NodeRequest) bool { return a.Spec.Sequence > b.Spec.Sequence })
+		// The cards are another driver's, even before it has published them.
+		if !request.Spec.Driver.IsBuiltin() {
+			return s, nil
+		}
 		s.accelerator, s.assignment = lo.FromPtr(request.Spec.Machine.Accelerator), &checkpoint.Assignment{
 			Request: request.Name, RequestUID: string(request.UID), Class: string(request.Spec.Class), Tenant: string(request.Spec.Tenant), Mode: request.Spec.Mode,
 		}

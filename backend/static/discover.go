@@ -31,7 +31,7 @@ func discover(hosts []*host, declared *ccv1.Accelerator) (found ccv1.Discovered,
 		hosts = byType[types[0]]
 	}
 	if len(hosts) == 0 {
-		return found, fmt.Sprintf("no selected node reports a %s; does the node agent run there?", declared.Type)
+		return found, fmt.Sprintf("no selected node reports a %s; does the node agent run there, or another driver?", declared.Type)
 	}
 	nodes := lo.Map(hosts, func(h *host, _ int) *corev1.Node { return h.asFound() })
 	values := func(label string) []string {
@@ -67,6 +67,10 @@ func addSharedTaints(machine *ccv1.Machine, nodes []*corev1.Node) {
 
 // acceleratorOf takes nodes with one type of card.
 func acceleratorOf(hosts []*host) *ccv1.Accelerator {
+	hosts = lo.Filter(hosts, func(h *host, _ int) bool { return h.presumed == "" })
+	if len(hosts) == 0 {
+		return nil
+	}
 	name := hosts[0].accelerator()
 	if name == "" {
 		return nil

@@ -1,6 +1,7 @@
 package static
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -22,6 +25,21 @@ type host struct {
 	pods  []*corev1.Pod
 	// claim names one that is allocated a GPU of the node.
 	claim string
+	// drivers are the DRA drivers that publish on the node.
+	drivers []string
+	// presumed is the pool's accelerator, on a node where another driver has it and no agent reports.
+	presumed string
+}
+
+// presume takes the pool's word for the node's accelerator, if a driver that the pool can serve is at work there.
+func (h *host) presume(machine ccv1.Machine) {
+	drivers := append(lo.Map(machine.ResourceSlices, func(t ccv1.SliceTemplate, _ int) string { return t.Driver }), dra.NVIDIADriverName)
+	resources := append(lo.Keys(simulator.ExtendedResources(machine.Allocatable)), admission.ResourceGPU)
+	// A borrowed node's driver may be restarting.
+	atWork := h.Labels[ccv1.LabelDriver] != "" || lo.Some(h.drivers, drivers) || lo.Some(lo.Keys(simulator.ExtendedResources(h.Status.Allocatable)), resources)
+	if machine.Accelerator != nil && len(h.cards) == 0 && atWork {
+		h.presumed = string(machine.Accelerator.Type)
+	}
 }
 
 func (h *host) held() bool {
@@ -30,7 +48,7 @@ func (h *host) held() bool {
 
 // accelerator is empty for a node without cards.
 func (h *host) accelerator() string {
-	return lo.FirstOrEmpty(lo.Compact(lo.Map(h.cards, func(c *ccv1.PhysicalGPU, _ int) string { return c.Status.Card.Accelerator })))
+	return cmp.Or(append(lo.Map(h.cards, func(c *ccv1.PhysicalGPU, _ int) string { return c.Status.Card.Accelerator }), h.presumed)...)
 }
 
 // asFound returns the node without our changes.
@@ -87,7 +105,7 @@ func (h *host) unavailable() string {
 
 // mismatch says how the node falls short of what the pool promises, or returns "".
 func (h *host) mismatch(pool *ccv1.ComputePoolSpec) string {
-	if want := pool.Machine.Accelerator; want != nil {
+	if want := pool.Machine.Accelerator; want != nil && h.presumed == "" {
 		if have := lo.CountBy(h.cards, func(c *ccv1.PhysicalGPU) bool { return c.Status.Card.Accelerator == string(want.Type) }); have < max(int(want.Count), len(h.cards)) {
 			return fmt.Sprintf("has %d x %s among the %d GPUs that its agent reports, not %d", have, want.Type, len(h.cards), want.Count)
 		}

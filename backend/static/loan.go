@@ -98,7 +98,10 @@ func (l loan) restore(node *corev1.Node) {
 }
 
 // orderLabels are those that a request puts on its node.
-var orderLabels = []string{ccv1.LabelClass, ccv1.LabelPool, ccv1.LabelPriority, ccv1.LabelCapacityType, ccv1.LabelAccelerator, ccv1.LabelTenant}
+var orderLabels = []string{
+	ccv1.LabelClass, ccv1.LabelPool, ccv1.LabelPriority, ccv1.LabelCapacityType, ccv1.LabelAccelerator, ccv1.LabelTenant,
+	ccv1.LabelDriver, ccv1.LabelDevicePluginGPU,
+}
 
 func matching(taint corev1.Taint) func(corev1.Taint) bool {
 	return func(t corev1.Taint) bool { return t.MatchTaint(&taint) }

@@ -48,6 +48,7 @@ func (b Backend) survey(ctx context.Context, group backend.Group) (*survey, erro
 			s.borrowed = append(s.borrowed, h)
 		}
 		if selector.Matches(labels.Set(h.asFound().Labels)) {
+			h.presume(group.Spec.Machine)
 			selected = append(selected, h)
 		}
 	}
@@ -73,8 +74,9 @@ func (b Backend) hosts(ctx context.Context) ([]*host, error) {
 	var cards ccv1.PhysicalGPUList
 	var pods corev1.PodList
 	var claims resourcev1.ResourceClaimList
+	var published resourcev1.ResourceSliceList
 	list := func(into client.ObjectList) error { return b.Client.List(ctx, into, client.UnsafeDisableDeepCopy) }
-	if err := errors.Join(list(&nodes), list(&cards), list(&pods), list(&claims)); err != nil {
+	if err := errors.Join(list(&nodes), list(&cards), list(&pods), list(&claims), list(&published)); err != nil {
 		return nil, fmt.Errorf("reading the cluster: %w", err)
 	}
 	cardsOn := lo.GroupBy(sorted(cards.Items), func(c *ccv1.PhysicalGPU) string { return c.Spec.NodeName })
@@ -89,8 +91,9 @@ func (b Backend) hosts(ctx context.Context) ([]*host, error) {
 			}
 		}
 	}
+	driversOn := lo.GroupByMap(published.Items, func(s resourcev1.ResourceSlice) (string, string) { return lo.FromPtr(s.Spec.NodeName), s.Spec.Driver })
 	return lo.Map(sorted(nodes.Items), func(node *corev1.Node, _ int) *host {
-		return &host{Node: node, cards: cardsOn[node.Name], pods: byName(podsOn[node.Name]), claim: claimOn[node.Name]}
+		return &host{Node: node, cards: cardsOn[node.Name], pods: byName(podsOn[node.Name]), claim: claimOn[node.Name], drivers: driversOn[node.Name]}
 	}), nil
 }
 
