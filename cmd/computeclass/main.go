@@ -1,4 +1,4 @@
-// Command computeclass is the command-line tool.
+// Command computeclass is the command-line tool, and under the name kubectl-computeclass a kubectl plugin.
 package main
 
 import (
@@ -11,5 +11,5 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Run(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	os.Exit(cli.Run(context.Background(), os.Args[1:], genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}, cli.CalledAs(os.Args[0])))
 }

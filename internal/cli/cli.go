@@ -31,7 +31,7 @@ const (
 var errIncomplete = errors.New("incomplete")
 
 // Run executes a command line, and returns the exit code.
-func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
+func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams, options ...Option) int {
 	log.SetLogger(logr.Discard())
 	w := &world{streams: streams, cluster: genericclioptions.NewConfigFlags(true)}
 	root := &cobra.Command{
@@ -46,6 +46,11 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
+	addVersion(root)
+	w.addCompletions(root) //nolint:contextcheck // cobra hands them the context.
+	for _, option := range options {
+		option(root, args)
+	}
 
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
