@@ -57,7 +57,7 @@ e2e: sandbox-programs ## Run the tests in the sandbox
 
 .PHONY: e2e-oldest
 e2e-oldest: sandbox-programs ## Run the tests that depend on feature gates, with the control plane acting as 1.34
-	cd e2e && KUBERNETES_FLAGS=--emulated-version=1.34 go test -count=1 -run='FeatureGate|TestAgent' $(TESTFLAGS) ./suite
+	cd e2e && KUBERNETES_FLAGS=--emulated-version=1.34 go test -count=1 -p=1 -run='FeatureGate|TestAgent|EveryVariant' $(TESTFLAGS) ./install ./suite
 
 .PHONY: bench
 bench: ## Run the benchmarks

@@ -141,15 +141,16 @@ func deleteAll(ctx context.Context, c client.Client) (left []string, err error) 
 }
 
 func awaited(object client.Object, conditions []metav1.Condition) string {
-	for _, kind := range []string{ccv1.ConditionDrained, ccv1.ConditionReady} {
-		if c := meta.FindStatusCondition(conditions, kind); c != nil && (kind == ccv1.ConditionDrained || c.Reason == string(ccv1.ReasonDeleting)) {
-			return c.Message
+	finalizers := object.GetFinalizers()
+	// The conditions are the controller's, and stale once it has let go.
+	if slices.Contains(finalizers, ccv1.FinalizerRelease) {
+		for _, kind := range []string{ccv1.ConditionDrained, ccv1.ConditionReady} {
+			if c := meta.FindStatusCondition(conditions, kind); c != nil && (kind == ccv1.ConditionDrained || c.Reason == string(ccv1.ReasonDeleting)) {
+				return c.Message
+			}
 		}
 	}
-	if finalizers := object.GetFinalizers(); len(finalizers) > 0 {
-		return "held by " + strings.Join(finalizers, " and ")
-	}
-	return "being deleted"
+	return lo.Ternary(len(finalizers) > 0, "held by "+strings.Join(finalizers, " and "), "being deleted")
 }
 
 func listed(lines []string) string {
