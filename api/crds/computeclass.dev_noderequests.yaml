@@ -950,10 +950,11 @@ spec:
             - message: pool and backend are immutable
               rule: self.pool == oldSelf.pool && self.backend == oldSelf.backend
             - message: driver is immutable
-              rule: self.?driver.orValue('Builtin') == oldSelf.?driver.orValue('Builtin')
+              rule: has(self.driver) == has(oldSelf.driver) && (!has(self.driver)
+                || self.driver == oldSelf.driver)
             - message: only the node agent can change a node's mode
-              rule: self.?driver.orValue('Builtin') == 'Builtin' || self.?mode ==
-                oldSelf.?mode
+              rule: '!has(self.driver) || self.driver == ''Builtin'' || has(self.mode)
+                == has(oldSelf.mode) && (!has(self.mode) || self.mode == oldSelf.mode)'
           status:
             description: status is how far the node has come.
             properties:

@@ -33,8 +33,8 @@ type NodeRequest struct {
 	// spec is the order. It is a copy, so that editing a class or a pool cannot disturb a
 	// busy node. It changes only when an idle node is reused: see status.successor.
 	// +kubebuilder:validation:XValidation:rule="self.pool == oldSelf.pool && self.backend == oldSelf.backend",message="pool and backend are immutable"
-	// +kubebuilder:validation:XValidation:rule="self.?driver.orValue('Builtin') == oldSelf.?driver.orValue('Builtin')",message="driver is immutable"
-	// +kubebuilder:validation:XValidation:rule="self.?driver.orValue('Builtin') == 'Builtin' || self.?mode == oldSelf.?mode",message="only the node agent can change a node's mode"
+	// +kubebuilder:validation:XValidation:rule="has(self.driver) == has(oldSelf.driver) && (!has(self.driver) || self.driver == oldSelf.driver)",message="driver is immutable"
+	// +kubebuilder:validation:XValidation:rule="!has(self.driver) || self.driver == 'Builtin' || has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode == oldSelf.mode)",message="only the node agent can change a node's mode"
 	Spec NodeRequestSpec `json:"spec"`
 	// status is how far the node has come.
 	// +optional
