@@ -56,7 +56,7 @@ func otherDriver(published []resourcev1.ResourceSlice, cards []hardware.Identity
 }
 
 // monitorLabels are the GPU Operator's switches for those of its programs that keep cards
-// open. Each runs on nodes where its label is "true". deploy/agent-rbac.yaml has the same list.
+// open. Each runs on nodes where its label is "true". The chart's agent-rbac.yaml has the same list.
 var monitorLabels = lo.Map([]string{"client", "dcgm", "dcgm-exporter", "gpu-feature-discovery", "nvsm"}, func(name string, _ int) string {
 	return "nvidia.com/gpu.deploy." + name
 })

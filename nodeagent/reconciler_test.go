@@ -123,7 +123,7 @@ func TestMonitorsArePausedForASwitch(t *testing.T) {
 }
 
 func TestThePolicyNamesEveryMonitor(t *testing.T) {
-	policy := string(lo.Must(os.ReadFile("../deploy/agent-rbac.yaml")))
+	policy := string(lo.Must(os.ReadFile("../charts/computeclass/templates/agent-rbac.yaml")))
 	for _, word := range append([]string{paused}, monitorLabels...) {
 		assert.Contains(t, policy, "'"+strings.TrimPrefix(word, "nvidia.com/gpu.deploy.")+"'")
 	}

@@ -146,4 +146,5 @@ viewers:
 uninstall:
   # Release all nodes first, and refuse while pods run on them. Without the hooks, machines stay and are paid for.
   hooks: true
+  # Give helm uninstall a --timeout that is longer.
   timeoutSeconds: 600

@@ -144,7 +144,7 @@ func TestWhyForANamespaceUserAndFromASnapshot(t *testing.T) {
 	assert.False(t, ok)
 	assert.Contains(t, output, "bind the ClusterRole computeclass-viewer")
 
-	w.apply(string(lo.Must(os.ReadFile(filepath.Join(root, "deploy", "viewer-rbac.yaml")))), Pods("waits", 1, withSecret),
+	w.apply(Pods("waits", 1, withSecret),
 		binding("ClusterRoleBinding", "ada", "ClusterRole", "computeclass-viewer"), binding("RoleBinding", sandbox.Namespace+"/ada", "Role", "computeclass-viewer"))
 	var live diagnose.Report
 	eventually(t, func(c *assert.CollectT) {

@@ -1,4 +1,4 @@
-# A Prometheus rule file. For the Prometheus Operator, make it the spec of a PrometheusRule.
+# A Prometheus rule file. The chart makes it the spec of a PrometheusRule.
 groups:
 - name: computeclass
   rules:
