@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -18,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -51,6 +53,12 @@ var checks = map[string]func(t *testing.T, block string){
 	"accelerator:": func(t *testing.T, block string) {
 		checkObjects(t, Pool("p", "nvidia-l4:1", "machine: "+flow(t, block)))
 	},
+	"activeMigration:": func(t *testing.T, block string) {
+		checkObjects(t, Class(strings.TrimSuffix(flow(t, block)[1:], "}")))
+	},
+	"spec:\n  priorities:": func(t *testing.T, block string) {
+		checkObjects(t, "apiVersion: computeclass.dev/v1\nkind: ComputeClass\nmetadata: {name: c}\n"+block)
+	},
 	"exactly:": func(t *testing.T, block string) {
 		checkObjects(t, Claim("c", "requests: ["+flow(t, "name: gpu\n"+block)+"]"))
 	},
@@ -60,7 +68,9 @@ var checks = map[string]func(t *testing.T, block string){
 	},
 	// Amazon Linux's NodeConfig.
 	"spec:\n  kubelet:": func(t *testing.T, block string) {
-		config := strictly[struct{ Spec struct{ Kubelet struct{ Flags []string } } }](t, block)
+		config := strictly[struct {
+			Spec struct{ Kubelet struct{ Flags []string } }
+		}](t, block)
 		assert.Equal(t, []string{"--register-with-taints=" + startup.ToString()}, config.Spec.Kubelet.Flags)
 	},
 	"# gpu-operator.yaml": func(t *testing.T, block string) {
@@ -106,6 +116,12 @@ func checkObjects(t *testing.T, block string) {
 			checkJoin(t, strictly[bootstrapv1.KubeadmConfigTemplate](t, string(lo.Must(object.MarshalJSON()))).Spec.Template.Spec)
 		case clusterv1.GroupVersion.WithKind("MachineDeployment"):
 			assert.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &clusterv1.MachineDeployment{}, true))
+		case schema.GroupVersionKind{Group: "cloud.google.com", Version: "v1", Kind: "ComputeClass"}:
+			cmd := exec.CommandContext(t.Context(), filepath.Join(root, "bin", "computeclass"), "import", "-f", "-")
+			cmd.Stdin = bytes.NewReader(lo.Must(object.MarshalJSON()))
+			imported, err := cmd.Output()
+			require.NoError(t, err)
+			checkObjects(t, string(imported))
 		default:
 			object.SetNamespace("")
 			assert.NoError(t, box.Create(t.Context(), []*unstructured.Unstructured{object}, client.DryRunAll))

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -33,9 +34,13 @@ func Main(run func(context.Context, *rest.Config) error) {
 	if flag.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q", flag.Arg(0))
 	}
+	ctx := ctrl.SetupSignalHandler()
 	if err == nil {
 		logger.Info("Starting", "version", version.String())
-		err = run(ctrl.SetupSignalHandler(), config)
+		err = awaitAPIServer(ctx, config, time.Second, patience)
+	}
+	if err == nil {
+		err = run(ctx, config)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
