@@ -76,6 +76,12 @@ func (c *Cloud) Cards(node string) *fake.Machine {
 
 // RestartAgent kills a node's agent, and starts another. In between, the machine may reboot.
 func (c *Cloud) RestartAgent(ctx context.Context, node string, reboot bool) error {
+	if host := c.sandbox.host; host != nil {
+		if reboot {
+			return errors.New("only a pretended node can reboot")
+		}
+		return host.RestartAgent(ctx, node)
+	}
 	_, m := c.machineOf(node)
 	m.stopAgent(syscall.SIGKILL)
 	if reboot {

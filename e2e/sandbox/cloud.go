@@ -73,7 +73,7 @@ func newCloud(ctx context.Context, s *Sandbox) (*Cloud, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := rest.CopyConfig(s.Config)
+	config := rest.AnonymousClientConfig(s.Config)
 	config.BearerToken = token
 	c, err := client.New(config, client.Options{Scheme: s.Client.Scheme()})
 	return &Cloud{sandbox: s, client: c, machines: map[types.UID]*machine{}}, err

@@ -106,16 +106,9 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := await(ctx, "kube-apiserver", func(ctx context.Context) error {
+	return await(ctx, "kube-apiserver", func(ctx context.Context) error {
 		return clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	}); err != nil {
-		return err
-	}
-	version, err := clientset.ServerVersion()
-	if err == nil {
-		s.KubernetesVersion = version.GitVersion
-	}
-	return err
+	})
 }
 
 // startControllers comes after the CRDs, which the garbage collector would take half a minute to notice.

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/nodeagent"
 	"github.com/computeclass/computeclass/nodeagent/fake"
 )
 
@@ -73,6 +74,12 @@ func (m *machine) serve(ctx context.Context) error {
 	case <-time.After(m.bootDelay):
 	}
 	node := m.node()
+	if host := m.sandbox.host; host != nil {
+		if err := m.installCards(); err != nil {
+			return err
+		}
+		return host.Run(ctx, Machine{Node: node, CardsDir: lo.Ternary(m.cards == nil, "", nodeagent.FakeRoot(m.dir)), AgentDelay: m.agentDelay})
+	}
 	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), m.sandbox.Client.Create(ctx, node)); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
@@ -57,6 +58,8 @@ type Sandbox struct {
 	// Autoscaler is nil under the built-in decider.
 	Autoscaler *Autoscaler
 
+	// host is nil where the nodes are pretended.
+	host           Host
 	root, dir      string
 	kubernetes     Kubernetes
 	controllerArgs []string
@@ -96,15 +99,7 @@ func (s *Sandbox) boot(ctx context.Context, options Options) error {
 	if err := s.startControlPlane(ctx); err != nil {
 		return err
 	}
-	scheme := kube.Scheme()
-	err := apiextensionsv1.AddToScheme(scheme)
-	if err == nil {
-		s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme})
-	}
-	if err != nil {
-		return err
-	}
-	if s.Features, err = kube.ProbeFeatures(ctx, s.Client, "none"); err != nil {
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
 	if err := s.install(ctx); err != nil {
@@ -125,12 +120,30 @@ func (s *Sandbox) boot(ctx context.Context, options Options) error {
 	return s.startAutoscaler(ctx, options.ClusterAutoscaler)
 }
 
+func (s *Sandbox) connect(ctx context.Context) error {
+	scheme := kube.Scheme()
+	versions, err := discovery.NewDiscoveryClientForConfig(s.Config)
+	if err := errors.Join(err, apiextensionsv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	version, err := versions.ServerVersion()
+	if err != nil {
+		return err
+	}
+	s.KubernetesVersion = version.GitVersion
+	if s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme}); err != nil {
+		return err
+	}
+	s.Features, err = kube.ProbeFeatures(ctx, s.Client, "none")
+	return err
+}
+
 func (s *Sandbox) prepareFolders(options Options) error {
 	root, rootErr := filepath.Abs(options.Root)
 	logs, logsErr := filepath.Abs(options.LogDir)
 	// A socket's path may have only about 100 bytes, and the agents' are in here.
 	base := os.TempDir()
-	if len(base) > 20 {
+	if len(base) > 20 && s.host == nil {
 		base = "/tmp"
 	}
 	dir, dirErr := os.MkdirTemp(base, "ccbox")
@@ -163,7 +176,10 @@ func (s *Sandbox) startPretending(ctx context.Context) error {
 	if s.Cloud, err = newCloud(ctx, s); err != nil {
 		return err
 	}
-	if err := errors.Join(s.Cloud.register(mgr), (&kubelet{sandbox: s}).register(mgr)); err != nil {
+	if err = s.Cloud.register(mgr); err == nil && s.host == nil {
+		err = (&kubelet{sandbox: s}).register(mgr)
+	}
+	if err != nil {
 		return err
 	}
 	s.Informers, s.pretended = mgr.GetCache(), make(chan struct{})

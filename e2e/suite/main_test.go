@@ -1,5 +1,5 @@
-// Package suite tests the product in the sandbox. The tests share one cluster and run
-// in turn, and each leaves it with no nodes.
+// Package suite tests the product in the sandbox, or on kind. The tests share one cluster
+// and run in turn, and each leaves it with none of the cloud's nodes.
 package suite
 
 import (
@@ -11,21 +11,51 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/computeclass/computeclass/e2e/kind"
 	"github.com/computeclass/computeclass/e2e/sandbox"
 )
 
 const root = "../.."
 
-var box *sandbox.Sandbox
+// platform is what the sandbox and kind each do in a way of their own.
+type platform interface {
+	StartController(ctx context.Context, flags ...string) error
+	StopController()
+	Stop()
+}
+
+// shared is one level deeper than platform, whose methods therefore win.
+type shared struct{ *sandbox.Sandbox }
+
+var box struct {
+	shared
+	platform
+}
+
+// onKind is nil in the sandbox.
+var onKind *kind.Cluster
+
+func start(ctx context.Context) (err error) {
+	if !kind.Requested() {
+		box.Sandbox, err = sandbox.Start(ctx, sandbox.Options{
+			Root: root, LogDir: filepath.Join(root, "bin", "logs", "e2e"), ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment(),
+		})
+		box.platform = box.Sandbox
+		return err
+	}
+	if err := skipWhatKindCannotRun(); err != nil {
+		return err
+	}
+	if onKind, err = kind.Start(ctx, kind.Options{Root: root, LogDir: filepath.Join(root, "bin", "logs", "e2e-kind"), BeforeInstall: takeStock}); err == nil {
+		box.Sandbox, box.platform = onKind.Sandbox, onKind
+	}
+	return err
+}
 
 func TestMain(m *testing.M) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	box, err = sandbox.Start(ctx, sandbox.Options{
-		Root: root, LogDir: filepath.Join(root, "bin", "logs", "e2e"), ClusterAutoscaler: os.Getenv("CLUSTER_AUTOSCALER"), Kubernetes: sandbox.KubernetesFromEnvironment(),
-	})
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "The sandbox did not start; make e2e builds what it needs:", err)
+	if err := start(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "The cluster did not start; make e2e and make e2e-kind build what it needs:", err)
 		os.Exit(1)
 	}
 	result := make(chan int)
@@ -34,7 +64,7 @@ func TestMain(m *testing.M) {
 	select {
 	case code = <-result:
 	case <-box.Context().Done():
-		fmt.Fprintln(os.Stderr, "FAIL: the sandbox ended:", context.Cause(box.Context()))
+		fmt.Fprintln(os.Stderr, "FAIL: the cluster ended:", context.Cause(box.Context()))
 	}
 	box.Stop()
 	stop()

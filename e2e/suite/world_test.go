@@ -22,6 +22,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/kind"
 	"github.com/computeclass/computeclass/e2e/sandbox"
 	"github.com/computeclass/computeclass/internal/fixture"
 )
@@ -68,6 +69,9 @@ func (w *world) apply(documents ...string) *world {
 		if object.GetKind() == "ComputePool" {
 			object.SetAnnotations(lo.Assign(map[string]string{sandbox.AnnotationBootDelay: "0s"}, w.cloud[object.GetName()]))
 		}
+		if onKind != nil {
+			require.NoError(w.t, kind.StandIn(object))
+		}
 		require.NoError(w.t, box.Create(w.t.Context(), []*unstructured.Unstructured{object}))
 		w.objects = append(w.objects, object)
 	}
@@ -86,11 +90,22 @@ func (w *world) skipWithoutGates(object *unstructured.Unstructured) {
 
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
+	if onKind != nil {
+		require.EventuallyWithT(t, check, 4*time.Minute, 500*time.Millisecond)
+		return
+	}
 	require.EventuallyWithT(t, check, 90*time.Second, 100*time.Millisecond)
 }
 
+// list leaves out the node and the pods that a kind cluster has for itself.
 func list[L client.ObjectList](t require.TestingT, into L, options ...client.ListOption) L {
 	require.NoError(t, box.Client.List(box.Context(), into, options...))
+	switch l := client.ObjectList(into).(type) {
+	case *corev1.NodeList:
+		l.Items = slices.DeleteFunc(l.Items, func(node corev1.Node) bool { return node.Name == kind.ControlPlane })
+	case *corev1.PodList:
+		l.Items = slices.DeleteFunc(l.Items, func(pod corev1.Pod) bool { return onKind != nil && kind.IsSystem(pod.Namespace) })
+	}
 	return into
 }
 
@@ -110,6 +125,11 @@ func (w *world) expectRunning(count int) (running []corev1.Pod) {
 		running = lo.Filter(workloads(c), func(pod corev1.Pod, _ int) bool { return pod.Status.Phase == corev1.PodRunning })
 		assert.Equal(c, count, len(running), "running pods") //nolint:testifylint // Len would print the pods.
 	})
+	for i := range running {
+		if onKind != nil && len(running[i].Spec.ResourceClaims) > 0 {
+			eventually(w.t, func(c *assert.CollectT) { assert.NoError(c, onKind.Annotate(w.t.Context(), &running[i])) })
+		}
+	}
 	return running
 }
 

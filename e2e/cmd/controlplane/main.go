@@ -1,11 +1,12 @@
 // Command controlplane is etcd, kube-apiserver, kube-scheduler and
-// kube-controller-manager in one binary. The first argument picks one, and the
-// rest are its usual flags. One link is much cheaper than four.
+// kube-controller-manager in one binary. The name that it is run by, or else the first argument,
+// picks one, and the rest are its usual flags. One link is much cheaper than four.
 package main
 
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"go.etcd.io/etcd/server/v3/etcdmain"
 	"k8s.io/component-base/cli"
@@ -15,11 +16,10 @@ import (
 )
 
 func main() {
-	if len(os.Args) < 2 {
-		usage()
+	if filepath.Base(os.Args[0]) == "controlplane" && len(os.Args) > 1 {
+		os.Args = os.Args[1:]
 	}
-	os.Args = os.Args[1:]
-	switch os.Args[0] {
+	switch filepath.Base(os.Args[0]) {
 	case "etcd":
 		etcdmain.Main(os.Args)
 	case "kube-apiserver":

@@ -1,4 +1,4 @@
-// Command sandbox runs the demo, or keeps a sandbox up for a person's own kubectl.
+// Command sandbox runs the demo, or keeps a sandbox or a kind cluster up for a person's own kubectl.
 // Run it through make, which builds what it starts.
 package main
 
@@ -12,24 +12,46 @@ import (
 	"syscall"
 	"time"
 
+	kindcluster "github.com/computeclass/computeclass/e2e/kind"
 	"github.com/computeclass/computeclass/e2e/sandbox"
 )
 
 func main() {
-	commands := map[string]func(*sandbox.Sandbox) error{"demo": demo, "up": stayUp}
+	commands := map[string]func(context.Context) error{
+		"demo": inSandbox("demo", demo), "up": inSandbox("up", stayUp), "kind": upOnKind,
+	}
 	if len(os.Args) != 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage, from the checkout: sandbox demo|up")
+		fmt.Fprintln(os.Stderr, "usage, from the checkout: sandbox demo|up|kind")
 		os.Exit(2)
 	}
-	if err := run(os.Args[1], commands[os.Args[1]]); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	err := commands[os.Args[1]](ctx)
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
-func run(name string, command func(*sandbox.Sandbox) error) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	defer stop()
+func upOnKind(ctx context.Context) error {
+	logs := filepath.Join("bin", "logs", "kind-up")
+	cluster, err := kindcluster.Start(ctx, kindcluster.Options{Root: ".", LogDir: logs})
+	if err != nil {
+		return err
+	}
+	defer cluster.Stop()
+	fmt.Printf("Kubernetes %s is up, and the decider is %s. Logs are in %s.\n\n", cluster.KubernetesVersion, cluster.Decider, logs)
+	if enter := os.Getenv("KIND_ENTER"); enter != "" {
+		fmt.Printf("It has a network of its own. To get a shell there:\n\n  sudo %s\n\n", enter)
+	}
+	return stayUp(cluster.Sandbox)
+}
+
+func inSandbox(name string, command func(*sandbox.Sandbox) error) func(context.Context) error {
+	return func(ctx context.Context) error { return run(ctx, name, command) }
+}
+
+func run(ctx context.Context, name string, command func(*sandbox.Sandbox) error) error {
 	fmt.Println("Starting etcd, kube-apiserver, kube-scheduler, kube-controller-manager and computeclass-controller...")
 	began, logs := time.Now(), filepath.Join("bin", "logs", name)
 	box, err := sandbox.Start(ctx, sandbox.Options{
@@ -57,7 +79,7 @@ func stayUp(box *sandbox.Sandbox) error {
   bin/computeclass plan
   kubectl annotate computepool h100-spot %s=0    # sell spot out
 
-Ctrl-C stops the sandbox and removes its files.
+Ctrl-C stops the cluster and removes its files.
 
 `, box.Kubeconfig, sandbox.AnnotationStock)
 	ctx := box.Context()
