@@ -33,8 +33,8 @@ check() {
   local)
     ((EUID == 0)) || fail "KIND_IMAGES=local needs root"
     [[ $DECIDER == Builtin || -n ${CLUSTER_AUTOSCALER:-} ]] || fail "with KIND_IMAGES=local, set CLUSTER_AUTOSCALER to a binary"
-    for program in ${KUBERNETES_BIN:+kube{adm,let,-proxy,-apiserver,-controller-manager,-scheduler}}; do
-      [[ -x $KUBERNETES_BIN/$program ]] || fail "KUBERNETES_BIN: $KUBERNETES_BIN has no $program"
+    for program in kube{adm,let,-proxy,-apiserver,-controller-manager,-scheduler}; do
+      [[ -z ${KUBERNETES_BIN:-} || -x $KUBERNETES_BIN/$program ]] || fail "KUBERNETES_BIN: $KUBERNETES_BIN has no $program"
     done
     need podman debootstrap unshare ip
     engine=podman
