@@ -125,6 +125,9 @@ func (h *host) Boot(ctx context.Context, kubeconfig string) error {
 	if h.hasImage("autoscaler") {
 		err = h.load(ctx, ControlPlane, "autoscaler")
 	}
+	if err == nil {
+		_, err = h.inNode(ctx, ControlPlane, "kubectl", "rollout", "status", "--namespace=kube-system", "--timeout=5m", "daemonset/kube-proxy")
+	}
 	if err == nil && h.options.BeforeInstall != nil {
 		err = h.options.BeforeInstall(ctx, kubeconfig)
 	}
@@ -163,6 +166,9 @@ func (h *host) config(flags string) (*v1alpha4.Cluster, error) {
 		KubeadmConfigPatches: []string{
 			// Since 1.35 a kubelet refuses cgroup v1 unless told otherwise.
 			"{kind: KubeletConfiguration, failCgroupV1: false}",
+			// On a busy machine they would lose their leases, and restart.
+			`{kind: ClusterConfiguration, scheduler: {extraArgs: {leader-elect: "false"}}, controllerManager: {extraArgs: {leader-elect: "false"}}}`,
+			`{kind: ClusterConfiguration, etcd: {local: {extraArgs: {unsafe-no-fsync: "true"}}}}`,
 		},
 	}
 	for flag := range strings.FieldsSeq(flags) {

@@ -5,15 +5,16 @@ set -euo pipefail
 sed "s/^MemTotal:.*/MemTotal: $2 kB/" /proc/meminfo >/kind/meminfo
 mount --bind /kind/meminfo /proc/meminfo
 
+# The kubelet counts the CPUs' folders, and lets pods run on those that have a topology, which must be real.
+real=$(nproc)
+cp /sys/devices/system/cpu/online /kind/online
 mount -t tmpfs tmpfs /sys/devices/system
 cd /sys/devices/system
-mkdir cpu
-echo "0-$(($1 - 1))" >cpu/online
-eval mkdir -p "node/node0/cpu{0..$(($1 - 1))}/topology"
-echo "Node 0 MemTotal: $2 kB" >node/node0/meminfo
-for ((cpu = 0; cpu < $1; cpu++)); do
-  echo $cpu >node/node0/cpu$cpu/topology/core_id
-  echo 0 >node/node0/cpu$cpu/topology/physical_package_id
+seq -f cpu/cpu%g/topology 0 $(($1 - 1)) | xargs mkdir -p
+mv /kind/online cpu/
+for ((cpu = 0; cpu < $1 && cpu < real; cpu++)); do
+  echo $cpu >cpu/cpu$cpu/topology/core_id
+  echo 0 >cpu/cpu$cpu/topology/physical_package_id
 done
 
 flags=$(</etc/default/kubelet)

@@ -214,7 +214,10 @@ func inventory(ctx context.Context, config *rest.Config) (names []string, err er
 			return nil, err
 		}
 		for _, object := range objects.Items {
-			names = append(names, fmt.Sprintf("%s %s/%s", resource.Resource, object.Namespace, object.Name))
+			// The kubelet takes its time over the mirror pods.
+			if !strings.HasSuffix(object.Name, "-"+kind.ControlPlane) {
+				names = append(names, fmt.Sprintf("%s %s/%s", resource.Resource, object.Namespace, object.Name))
+			}
 		}
 	}
 	return names, nil

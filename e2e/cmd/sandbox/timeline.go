@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	kindcluster "github.com/computeclass/computeclass/e2e/kind"
 	"github.com/computeclass/computeclass/e2e/sandbox"
 )
 
@@ -104,6 +105,9 @@ func (t *timeline) history() []entry {
 }
 
 func podEntries(pod *corev1.Pod, _ bool) []entry {
+	if kindcluster.IsSystem(pod.Namespace) {
+		return nil
+	}
 	if pod.Status.Phase == corev1.PodRunning {
 		devices := lo.Map(strings.Fields(pod.Annotations[sandbox.AnnotationDevices]), func(seen string, _ int) string {
 			_, uuid, _ := strings.Cut(seen, "=")
