@@ -29,7 +29,9 @@ func (m *machine) installCards() error {
 		return nil
 	default:
 		count = int(accelerator.Count)
-		model, err = dra.Describe(accelerator)
+		if model, err = dra.Describe(accelerator); err != nil {
+			return nil //nolint:nilerr // Only another driver's accelerators are ordered without being known.
+		}
 	}
 	if err == nil {
 		m.cards, err = fake.New(nodeagent.FakeRoot(m.dir), m.name, model, count)

@@ -98,7 +98,7 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 		"--bind-address="+loopback, "--advertise-address="+loopback, fmt.Sprint("--secure-port=", port), "--endpoint-reconciler-type=none",
 		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-issuer="+s.Config.Host, "--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
 	); err != nil {
 		return err
 	}

@@ -166,7 +166,10 @@ func TestOnKindAnAgentRestartAndAnUpgradeDisturbNoPod(t *testing.T) {
 		for _, component := range []string{"agent", "controller", "autoscaler"} {
 			pods, err := onKind.Pods(box.Context(), component)
 			require.NoError(t, err)
-			uids = append(uids, lo.Map(pods, func(pod corev1.Pod, _ int) types.UID { return pod.UID })...)
+			// The agents of nodes that are gone take a minute to be collected.
+			uids = append(uids, lo.FilterMap(pods, func(pod corev1.Pod, _ int) (types.UID, bool) {
+				return pod.UID, component != "agent" || pod.Spec.NodeName == node
+			})...)
 		}
 		return uids
 	}

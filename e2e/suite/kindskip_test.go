@@ -25,6 +25,7 @@ var sandboxOnly = map[string]string{
 	"TestAgentRestartsAndReboots":                "it reboots a node",
 	"TestAutoscaler":                             "it taps the calls between cluster-autoscaler and the feed",
 	"TestClusterAPI":                             "it plays Cluster API and the kubelets",
+	"TestDriver":                                 "it plays another driver",
 	"TestEachSuggestedFixMakesThePodRun":         "it needs too many nodes",
 	"TestMetricsFollowAFallback":                 "it reads the controller's metrics on loopback",
 	"TestPoolsThatFailInSilenceAreEachTriedOnce": "it leaves a node 4 seconds to join",
