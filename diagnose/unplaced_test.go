@@ -114,8 +114,8 @@ var claimMistakes = map[string]situation{
 		then:      func(w *World) { w.Claims[named("default", "model")].DeletionTimestamp = new(metav1.NewTime(now)) },
 		reason:    ccv1.ReasonClaimUnavailable, fix: "a claim of its own",
 	},
-	"another driver's DeviceClass": {
-		manifests: Join(l4, claiming("requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com}}]")),
+	"a DeviceClass that does not exist": {
+		manifests: Join(l4, claiming("requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com}}]")),
 		reason:    ccv1.ReasonDeviceClassNotFound, fix: "deviceClassName to gpu.computeclass.dev",
 	},
 	"a misspelt attribute": {manifests: Join(l4, claiming(Requests(Where(`gpu.porfile == ""`)))), reason: ccv1.ReasonSelectorError, fix: "Change porfile to profile"},
@@ -151,6 +151,10 @@ var (
 )
 
 var classTrouble = map[string]situation{
+	"a mode whose feature gate is off": {
+		manifests: Join(dynamicH1, oneGPU), reason: ccv1.ReasonFeatureGateOff, message: "DRAPartitionableDevices", fix: "Turn the feature gate on",
+		then: func(w *World) { w.Classes["gpu"].Status.DisabledFeatureGates = []ccv1.FeatureGate{"DRAPartitionableDevices"} },
+	},
 	"a misspelt pool": {
 		manifests: Join(Pool("spot", ""), Class("priorities: [{name: any, pools: [spto]}]"), Pods("app", 1)),
 		reason:    ccv1.ReasonNoMatchingPool, fix: `"replace","path":"/spec/priorities/0/pools/0","value":"spot"`,
