@@ -1,6 +1,5 @@
 # kind, with real kubelets and fake GPUs. docs/kind.md says what these variables do.
-HELM ?= helm
-export HELM DECIDER KIND_IMAGES KIND_NODE_IMAGE DEBIAN_MIRROR
+export DECIDER KIND_IMAGES KIND_NODE_IMAGE DEBIAN_MIRROR
 
 # go test has compiled and linked by the time that it runs the script, so the cluster waits for no build.
 .PHONY: e2e-kind

@@ -60,7 +60,9 @@ var checks = map[string]func(t *testing.T, block string){
 	},
 	// Amazon Linux's NodeConfig.
 	"spec:\n  kubelet:": func(t *testing.T, block string) {
-		config := strictly[struct{ Spec struct{ Kubelet struct{ Flags []string } } }](t, block)
+		config := strictly[struct {
+			Spec struct{ Kubelet struct{ Flags []string } }
+		}](t, block)
 		assert.Equal(t, []string{"--register-with-taints=" + startup.ToString()}, config.Spec.Kubelet.Flags)
 	},
 	"# gpu-operator.yaml": func(t *testing.T, block string) {

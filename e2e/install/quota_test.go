@@ -33,7 +33,9 @@ func awaitDeclaration(t *testing.T, want bool) {
 func createQuota(t *testing.T, name, resource string) {
 	t.Helper()
 	create(t, Object("v1", "ResourceQuota", name, "spec: {hard: {"+resource+": 2}}"))
-	eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, get(c, "default", name, &corev1.ResourceQuota{}).Status.Used) })
+	eventually(t, func(c *assert.CollectT) {
+		assert.NotEmpty(c, get(c, "default", name, &corev1.ResourceQuota{}).Status.Used)
+	})
 }
 
 // expectTwoOfThree checks that a quota of two holds, and that no node is bought for the pod beyond it.

@@ -69,7 +69,9 @@ func TestALostCertificateOrBundleComesBack(t *testing.T) {
 		assert.NotEmpty(c, pod.Spec.ResourceClaims)
 	}
 	first := secret(t)
-	edit(t, config(t), func(c *admissionregistrationv1.MutatingWebhookConfiguration) { c.Webhooks[0].ClientConfig.CABundle = nil })
+	edit(t, config(t), func(c *admissionregistrationv1.MutatingWebhookConfiguration) {
+		c.Webhooks[0].ClientConfig.CABundle = nil
+	})
 	eventually(t, works)
 	assert.Equal(t, first.Data, secret(t).Data)
 

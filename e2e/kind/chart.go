@@ -27,8 +27,8 @@ func (h *host) helm(ctx context.Context, args ...string) error {
 	return err
 }
 
-// Install installs or upgrades the chart, with any more flags for Helm, and returns once the webhook is in effect.
-func (h *host) Install(ctx context.Context, more ...string) error {
+// HelmInstall installs or upgrades the chart, with any more flags for Helm, and returns once the webhook is in effect.
+func (h *host) HelmInstall(ctx context.Context, more ...string) error {
 	root := h.options.Root
 	args := []string{
 		"upgrade", "--install", "--create-namespace", name, filepath.Join(root, "charts", name), "--values=" + filepath.Join(root, "e2e", "kind", "values.yaml"),
@@ -48,8 +48,8 @@ func (h *host) Install(ctx context.Context, more ...string) error {
 	return h.awaitWebhook(ctx)
 }
 
-// Uninstall runs helm uninstall.
-func (h *host) Uninstall(ctx context.Context) error { return h.helm(ctx, "uninstall", name) }
+// HelmUninstall runs helm uninstall.
+func (h *host) HelmUninstall(ctx context.Context) error { return h.helm(ctx, "uninstall", name) }
 
 func (h *host) awaitWebhook(ctx context.Context) error {
 	return sandbox.Await(ctx, "the webhook", func(ctx context.Context) error {

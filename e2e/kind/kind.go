@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -135,7 +136,7 @@ func (h *host) Boot(ctx context.Context, kubeconfig string) error {
 		return err
 	}
 	fmt.Println("Installing the chart...")
-	return h.Install(ctx)
+	return h.HelmInstall(ctx)
 }
 
 func (h *host) create(ctx context.Context) error {
@@ -196,7 +197,7 @@ func output(cmd *exec.Cmd) (string, error) {
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", lo.Ellipsis(strings.Join(cmd.Args, " "), 120), err, bytes.TrimSpace(stderr.Bytes()))
+		err = fmt.Errorf("%s: %w: %s", lo.Ellipsis(strings.Join(cmd.Args, " "), 120), err, bytes.TrimSpace(slices.Concat(stdout, stderr.Bytes())))
 	}
 	return string(stdout), err
 }

@@ -174,7 +174,7 @@ func TestOnKindAnAgentRestartAndAnUpgradeDisturbNoPod(t *testing.T) {
 		return uids
 	}
 	old := ours(t)
-	require.NoError(t, onKind.Install(t.Context(), "--set=agent.podLabels.upgraded=yes,controller.podLabels.upgraded=yes,autoscaler.podLabels.upgraded=yes"))
+	require.NoError(t, onKind.HelmInstall(t.Context(), "--set=agent.podLabels.upgraded=yes,controller.podLabels.upgraded=yes,autoscaler.podLabels.upgraded=yes"))
 	eventually(t, func(c *assert.CollectT) {
 		assert.Len(c, ours(c), len(old))
 		assert.Empty(c, lo.Intersect(old, ours(c)), "the upgrade replaces every pod of ours")
@@ -229,23 +229,21 @@ func inventory(ctx context.Context, config *rest.Config) (names []string, err er
 func TestOnKindUninstallLeavesNothingButTheCRDs(t *testing.T) {
 	w := kindWorld(t).apply(Pool("p", "nvidia-h100-80gb:1"), Mode("mig: {profile: 1g.10gb}"), Pods("app", 1, GPUs(1)))
 	pod := w.expectRunning(1)[0]
-	t.Cleanup(func() { require.NoError(t, onKind.Install(box.Context())) })
-	require.Error(t, onKind.Uninstall(t.Context()), "a GPU pod runs")
+	t.Cleanup(func() { require.NoError(t, onKind.HelmInstall(box.Context())) })
+	require.ErrorContains(t, onKind.HelmUninstall(t.Context()), pod.Name, "Helm's user is told which pod is in the way")
 	require.Equal(t, pod.UID, w.expectRunning(1)[0].UID)
 
 	// The node is idle, and would stay for ten minutes.
 	w.remove("Deployment")
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, list(c, &corev1.PodList{}).Items) })
 	require.Equal(t, 1, box.Cloud.Running())
-	require.NoError(t, onKind.Uninstall(t.Context()))
+	require.NoError(t, onKind.HelmUninstall(t.Context()))
 	expectNoNodeContainer(t)
 
-	// The class and the pool are the user's. No finalizer may hold them, now that no controller runs.
-	w.remove()
 	want := lo.Map(lo.Must(crds.All()), func(crd *apiextensionsv1.CustomResourceDefinition, _ int) string {
 		return "customresourcedefinitions /" + crd.Name
 	})
-	want = append(want,
+	want = append(want, "apiservices /"+ccv1.GroupVersion.Version+"."+ccv1.Group, // The API server's entry for the CRDs.
 		// Helm never deletes the namespace, and Kubernetes puts these in each.
 		"namespaces /"+sandbox.Namespace, "serviceaccounts "+sandbox.Namespace+"/default", "configmaps "+sandbox.Namespace+"/kube-root-ca.crt",
 		// The pretend cloud's.

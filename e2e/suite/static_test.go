@@ -31,7 +31,7 @@ func TestAnOrphanedMachineIsBorrowedPartitionedAndHandedBack(t *testing.T) {
 	// Without our labels and taint, it is any machine that runs the agent.
 	edit(t, get(t, node, &corev1.Node{}), func(n *corev1.Node) {
 		n.Labels = lo.OmitBy(n.Labels, func(key, _ string) bool { return strings.HasPrefix(key, ccv1.Group) })
-		n.Labels["rack"], n.Spec.Taints = "a", nil
+		n.Labels["rack"], n.Labels["computeclass.dev/agent"], n.Spec.Taints = "a", "true", nil
 	})
 	found, card := get(t, node, &corev1.Node{}), get(t, node+"-gpu-0", &ccv1.PhysicalGPU{})
 	edit(t, get(t, "gpu", &ccv1.ComputeClass{}), func(c *ccv1.ComputeClass) {

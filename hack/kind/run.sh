@@ -41,8 +41,10 @@ check() {
     ;;
   registry)
     [[ -z ${KUBERNETES_BIN:-} ]] || fail "KUBERNETES_BIN needs KIND_IMAGES=local; with a registry, set KIND_NODE_IMAGE"
-    engine=${KIND_EXPERIMENTAL_PROVIDER:-$(docker info >/dev/null 2>&1 && echo docker || echo podman)}
+    engine=${ENGINE:-docker}
+    [[ $engine == docker || $engine == podman ]] || fail "ENGINE is $engine; it must be docker or podman"
     need "$engine"
+    $engine info >/dev/null 2>&1 || fail "$engine does not answer; start it, or set ENGINE=podman or KIND_IMAGES=local"
     [[ -z $(nodes) ]] || fail "there is a kind cluster named $cluster already"
     $engine image inspect $busybox >/dev/null 2>&1 || $engine pull $busybox || fail "cannot pull $busybox; with no registry, set KIND_IMAGES=local"
     ;;
