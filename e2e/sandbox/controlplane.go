@@ -98,7 +98,7 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 		"--bind-address="+loopback, "--advertise-address="+loopback, fmt.Sprint("--secure-port=", port), "--endpoint-reconciler-type=none",
 		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-issuer="+s.Config.Host, "--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
-		"--service-cluster-ip-range=10.96.0.0/16",
+		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
 	); err != nil {
 		return err
 	}
@@ -106,16 +106,9 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := await(ctx, "kube-apiserver", func(ctx context.Context) error {
+	return await(ctx, "kube-apiserver", func(ctx context.Context) error {
 		return clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	}); err != nil {
-		return err
-	}
-	version, err := clientset.ServerVersion()
-	if err == nil {
-		s.KubernetesVersion = version.GitVersion
-	}
-	return err
+	})
 }
 
 // startControllers comes after the CRDs, which the garbage collector would take half a minute to notice.
