@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -132,13 +133,24 @@ func (l *loader) accept(i item, index int) bool {
 
 	id := identity{kindOf(i), i.GetNamespace(), i.GetName()}
 	if first, ok := l.seen[id]; ok {
-		if !equality.Semantic.DeepEqual(first.Object, i.Object) {
+		if !equality.Semantic.DeepEqual(first.Object, i.Object) && !mergeNamespace(first.Object, i.Object) {
 			l.fail(i.origin, fmt.Errorf("metadata.name: defined again, differently; the first is %s", first.origin))
 		}
 		return false
 	}
 	l.seen[id] = i
 	l.snapshot.Add(i.Object)
+	return true
+}
+
+// mergeNamespace lets one file label a namespace that another declares, unless they disagree.
+func mergeNamespace(first, again client.Object) bool {
+	agree := func(a, b map[string]string) bool { return maps.Equal(lo.Assign(a, b), lo.Assign(b, a)) }
+	if _, ok := first.(*corev1.Namespace); !ok || !agree(first.GetLabels(), again.GetLabels()) || !agree(first.GetAnnotations(), again.GetAnnotations()) {
+		return false
+	}
+	first.SetLabels(lo.Assign(first.GetLabels(), again.GetLabels()))
+	first.SetAnnotations(lo.Assign(first.GetAnnotations(), again.GetAnnotations()))
 	return true
 }
 

@@ -154,6 +154,18 @@ func TestPodsFollowTheirClassesDriver(t *testing.T) {
 	assert.Contains(t, pod.Spec.Containers[0].Resources.Requests, corev1.ResourceName("nvidia.com/gpu"))
 }
 
+func TestANamespaceMayBeLabelledElsewhere(t *testing.T) {
+	labelled := func(class string) string {
+		return Object("v1", "Namespace", "team", "metadata: {labels: {computeclass.dev/default-class: "+class+"}}")
+	}
+	bare, pods := Object("v1", "Namespace", "team", ""), Pods("team/app", 1, "nodeSelector: null")
+	for _, text := range []string{Join(bare, pods, labelled("a")), Join(labelled("a"), bare, pods)} {
+		assert.Equal(t, map[string]string{ccv1.LabelClass: "a"}, lo.Values(mustRead(t, text).Pods)[0].Spec.NodeSelector)
+	}
+	_, _, err := read(Join(bare, labelled("a"), labelled("b")))
+	assert.ErrorContains(t, err, "defined again, differently")
+}
+
 func TestGKESelector(t *testing.T) {
 	ours := Pods("app", 1, GPUs(1))
 	theirs := strings.ReplaceAll(ours, ccv1.LabelClass, "cloud.google.com/compute-class")
