@@ -29,7 +29,9 @@ func (m *machine) installCards() error {
 		return nil
 	default:
 		count = int(accelerator.Count)
-		model, err = dra.Describe(accelerator)
+		if model, err = dra.Describe(accelerator); err != nil {
+			return nil //nolint:nilerr // Only another driver's accelerators are ordered without being known.
+		}
 	}
 	if err == nil {
 		m.cards, err = fake.New(nodeagent.FakeRoot(m.dir), m.name, model, count)
@@ -76,6 +78,12 @@ func (c *Cloud) Cards(node string) *fake.Machine {
 
 // RestartAgent kills a node's agent, and starts another. In between, the machine may reboot.
 func (c *Cloud) RestartAgent(ctx context.Context, node string, reboot bool) error {
+	if host := c.sandbox.host; host != nil {
+		if reboot {
+			return errors.New("only a pretended node can reboot")
+		}
+		return host.RestartAgent(ctx, node)
+	}
 	_, m := c.machineOf(node)
 	m.stopAgent(syscall.SIGKILL)
 	if reboot {
