@@ -2,7 +2,6 @@ package simulator_test
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -11,22 +10,6 @@ import (
 	"github.com/computeclass/computeclass/dra"
 	. "github.com/computeclass/computeclass/internal/fixture"
 )
-
-// demand is for one device: of a MIG profile, with so much memory, or any.
-type demand struct {
-	profile   string
-	memoryGiB int64
-}
-
-func (d demand) request(count int) string {
-	switch {
-	case d.profile != "":
-		return Profile(d.profile, count)
-	case d.memoryGiB > 0:
-		return fmt.Sprintf("count: %d, capacity: {requests: {memory: %dGi}}", count, d.memoryGiB)
-	}
-	return fmt.Sprint("count: ", count)
-}
 
 // slotsOf returns the memory slices of its card that a MIG device covers, as bits.
 func slotsOf(card ccv1.Card, d dra.Device) uint {
@@ -44,28 +27,28 @@ type oracle struct {
 	memory map[string]int64
 }
 
-func serves(accelerator *ccv1.Accelerator, mode ccv1.Mode, demands []demand) bool {
+func serves(accelerator *ccv1.Accelerator, mode ccv1.Mode, demands []Demand) bool {
 	if accelerator == nil {
 		return len(demands) == 0
 	}
 	card := lo.Must(dra.Describe(accelerator))
 	o := oracle{card, mode, lo.Must(dra.Devices(lo.Must(dra.Predict(card, int(accelerator.Count), mode)), mode)), map[int]uint{}, map[string]int64{}}
-	return o.assign(slices.SortedFunc(slices.Values(demands), func(a, b demand) int {
-		return cmp.Or(cmp.Compare(b.profile, a.profile), cmp.Compare(b.memoryGiB, a.memoryGiB))
+	return o.assign(slices.SortedFunc(slices.Values(demands), func(a, b Demand) int {
+		return cmp.Or(cmp.Compare(b.Profile, a.Profile), cmp.Compare(b.MemoryGiB, a.MemoryGiB))
 	}), 0)
 }
 
 // assign tries the devices from first on. Equal demands take them in order, which spares trying each permutation.
-func (o oracle) assign(demands []demand, first int) bool {
+func (o oracle) assign(demands []Demand, first int) bool {
 	if len(demands) == 0 {
 		return true
 	}
 	want := demands[0]
 	for i, d := range o.devices[first:] {
 		slots := lo.Ternary(o.mode.DynamicMIG(), slotsOf(o.card, d), 0)
-		divisible := o.mode.Sharing != nil && o.mode.Sharing.MaxClients == 0 && want.memoryGiB > 0
-		takes := lo.Ternary(divisible, want.memoryGiB<<10, d.MemoryMiB)
-		if want.profile != "" && want.profile != d.Placement.Profile || o.slots[d.GPU]&slots != 0 || o.memory[d.Name]+max(takes, want.memoryGiB<<10) > d.MemoryMiB {
+		divisible := o.mode.Sharing != nil && o.mode.Sharing.MaxClients == 0 && want.MemoryGiB > 0
+		takes := lo.Ternary(divisible, want.MemoryGiB<<10, d.MemoryMiB)
+		if want.Profile != "" && want.Profile != d.Placement.Profile || o.slots[d.GPU]&slots != 0 || o.memory[d.Name]+max(takes, want.MemoryGiB<<10) > d.MemoryMiB {
 			continue
 		}
 		o.slots[d.GPU], o.memory[d.Name] = o.slots[d.GPU]|slots, o.memory[d.Name]+takes

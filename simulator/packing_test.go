@@ -23,14 +23,14 @@ type fewestNodes struct {
 	known    map[mix]int
 }
 
-func newFewestNodes(order *ccv1.NodeRequestSpec, sizes [4]demand) *fewestNodes {
+func newFewestNodes(order *ccv1.NodeRequestSpec, sizes [4]Demand) *fewestNodes {
 	f, seen := &fewestNodes{known: map[mix]int{{}: 0}}, map[mix]bool{}
 	var grow func(mix) bool
 	grow = func(m mix) (fits bool) {
 		if fits, ok := seen[m]; ok {
 			return fits
 		}
-		seen[m] = serves(order.Machine.Accelerator, order.Mode, lo.FlatMap(sizes[:], func(d demand, i int) []demand { return slices.Repeat([]demand{d}, m[i]) }))
+		seen[m] = serves(order.Machine.Accelerator, order.Mode, lo.FlatMap(sizes[:], func(d Demand, i int) []Demand { return slices.Repeat([]Demand{d}, m[i]) }))
 		if seen[m] && lo.CountBy(lo.Range(len(m)), func(i int) bool { more := m; more[i]++; return grow(more) }) == 0 {
 			f.fillings = append(f.fillings, m)
 		}
@@ -57,10 +57,10 @@ func (f *fewestNodes) of(m mix) int {
 }
 
 func TestPackingIsWithinFivePercentOfTheOptimum(t *testing.T) {
-	for mode, sizes := range map[string][4]demand{
-		"mig: {dynamic: [1g.10gb, 2g.20gb, 3g.40gb, 4g.40gb]}": {{profile: "1g.10gb"}, {profile: "2g.20gb"}, {profile: "3g.40gb"}, {profile: "4g.40gb"}},
-		"mig: {dynamic: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb]}": {{profile: "1g.10gb"}, {profile: "1g.20gb"}, {profile: "2g.20gb"}, {profile: "3g.40gb"}},
-		"sharing: {strategy: MPS}":                             {{memoryGiB: 8}, {memoryGiB: 15}, {memoryGiB: 24}, {memoryGiB: 44}},
+	for mode, sizes := range map[string][4]Demand{
+		"mig: {dynamic: [1g.10gb, 2g.20gb, 3g.40gb, 4g.40gb]}": {{Profile: "1g.10gb"}, {Profile: "2g.20gb"}, {Profile: "3g.40gb"}, {Profile: "4g.40gb"}},
+		"mig: {dynamic: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb]}": {{Profile: "1g.10gb"}, {Profile: "1g.20gb"}, {Profile: "2g.20gb"}, {Profile: "3g.40gb"}},
+		"sharing: {strategy: MPS}":                             {{MemoryGiB: 8}, {MemoryGiB: 15}, {MemoryGiB: 24}, {MemoryGiB: 44}},
 	} {
 		var fewest *fewestNodes
 		bought, needed, worst := 0, 0, 0
@@ -70,7 +70,7 @@ func TestPackingIsWithinFivePercentOfTheOptimum(t *testing.T) {
 			for i, size := range sizes {
 				app := fmt.Sprint("app", i)
 				m[i] = random.IntN(17)
-				documents = append(documents, Template(app, Requests(size.request(1))), Pods(app, m[i], Uses(app)))
+				documents = append(documents, Template(app, Requests(size.Request(1))), Pods(app, m[i], Uses(app)))
 			}
 			got := plan(t, load(t, documents...))
 			require.Empty(t, got.Unplaced)

@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -80,7 +81,9 @@ func (m *machine) serve(ctx context.Context) error {
 		}
 		return host.Run(ctx, Machine{Node: node, CardsDir: lo.Ternary(m.cards == nil, "", nodeagent.FakeRoot(m.dir)), AgentDelay: m.agentDelay})
 	}
-	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), m.sandbox.Client.Create(ctx, node)); err != nil {
+	// A kubelet outlasts a restart of the API server.
+	register := func(ctx context.Context) error { return client.IgnoreAlreadyExists(m.sandbox.Client.Create(ctx, node)) }
+	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), await(ctx, "the Node", register)); err != nil {
 		return err
 	}
 	defer m.stopAgent(syscall.SIGTERM)
@@ -92,7 +95,7 @@ func (m *machine) serve(ctx context.Context) error {
 		case <-heartbeat:
 			m.renewLease(ctx, node)
 		case <-startAgent:
-			if err := m.startAgent(ctx); err != nil {
+			if err := await(ctx, "the agent", m.startAgent); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,128 @@
+package soak
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/sandbox"
+	"github.com/computeclass/computeclass/nodeagent/fake"
+)
+
+// errNoTarget says that a fault had nothing to strike, and does not count.
+var errNoTarget = errors.New("no target")
+
+// A killed controller has no successor until its lease has run out, so that is rare: otherwise there would seldom be one to test.
+var kindsOfFault = []struct {
+	name   string
+	weight int
+	do     func(*storm) error
+}{
+	{"controller killed", 2, func(s *storm) error { box.KillController(); return box.StartController(s.t.Context()) }},
+	{"leader changed", 4, func(s *storm) error { box.StopController(); return box.StartController(s.t.Context()) }},
+	{"API server restarted", 1, func(s *storm) error { return box.RestartAPIServer(s.t.Context()) }},
+	{"autoscaler killed", 4, (*storm).killAutoscaler},
+	{"agent killed", 14, func(s *storm) error { return box.Cloud.CrashAgent(s.t.Context(), s.anyNode()) }},
+	{"stock changed", 12, func(s *storm) error {
+		return s.annotate(pick(s, pools), sandbox.AnnotationStock, pick(s, []string{"0", "1", "99", "99"}))
+	}},
+	{"boot time changed", 8, func(s *storm) error {
+		return s.annotate(pick(s, pools), sandbox.AnnotationBootDelay, pick(s, []string{"0s", "0s", "5s", "1h"}))
+	}},
+	{"machine lost", 6, func(s *storm) error { return s.lose(s.anyNode()) }},
+	{"spot interruption", 6, (*storm).interrupt},
+	{"card failed", 8, (*storm).failCard},
+	{"class edited", 8, (*storm).editClass},
+	{"workload scaled", 16, (*storm).scale},
+	{"pod deleted", 10, (*storm).deletePod},
+}
+
+func pick[T any](s *storm, choices []T) (choice T) {
+	if len(choices) == 0 {
+		return choice
+	}
+	return choices[s.IntN(len(choices))]
+}
+
+func (s *storm) anyNode() string { return pick(s, slices.Sorted(maps.Keys(box.Cloud.Machines()))) }
+
+func (s *storm) patch(object client.Object, patch string) error {
+	return box.Client.Patch(s.t.Context(), object, client.RawPatch(types.MergePatchType, lo.Must(yaml.YAMLToJSON([]byte(patch)))))
+}
+
+func (s *storm) annotate(pool, key, value string) error {
+	return s.patch(&ccv1.ComputePool{ObjectMeta: metav1.ObjectMeta{Name: pool}}, fmt.Sprintf("metadata: {annotations: {%s: %q}}", key, value))
+}
+
+func (s *storm) killAutoscaler() error {
+	if box.Autoscaler == nil {
+		return errNoTarget
+	}
+	box.Autoscaler.Kill()
+	if s.IntN(2) == 0 {
+		box.Feed.Kill()
+		if err := box.Feed.Start(s.t.Context()); err != nil {
+			return err
+		}
+	}
+	return box.Autoscaler.Start(s.t.Context())
+}
+
+// lose takes a machine that has joined. Its pods are collected by sweep.
+func (s *storm) lose(node string) error {
+	if err := box.Cloud.WithCards(node, func(*fake.Machine) {}); err != nil {
+		return err
+	}
+	s.lost[node] = true
+	return client.IgnoreNotFound(box.Cloud.Lose(s.t.Context(), node))
+}
+
+func (s *storm) interrupt() error {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.anyNode()}}
+	if node.Name == "" || slices.Contains(s.interrupted, node.Name) {
+		return errNoTarget
+	}
+	s.interrupted = append(s.interrupted, node.Name)
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if err := box.Client.Get(s.t.Context(), client.ObjectKeyFromObject(node), node); err != nil {
+			return err
+		}
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "aws-node-termination-handler/spot-itn", Effect: corev1.TaintEffectNoSchedule})
+		return box.Client.Update(s.t.Context(), node)
+	})
+}
+
+func (s *storm) failCard() error {
+	return box.Cloud.WithCards(s.anyNode(), pick(s, []func(*fake.Machine){
+		func(m *fake.Machine) { m.SetLost(0, true) }, func(m *fake.Machine) { m.SetNeedsReset(0, true) }, (*fake.Machine).KillMPS,
+	}))
+}
+
+func (s *storm) editClass() error {
+	class := pick(s, slices.Sorted(maps.Keys(classes)))
+	return s.patch(&ccv1.ComputeClass{ObjectMeta: metav1.ObjectMeta{Name: class}}, "spec: {"+priorities(class, pick(s, classes[class].modes))+"}")
+}
+
+func (s *storm) scale() error {
+	app := pick(s, apps)
+	return s.patch(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: app.namespace, Name: app.class}}, fmt.Sprint("spec: {replicas: ", s.IntN(app.most+1), "}"))
+}
+
+func (s *storm) deletePod() error {
+	pod := pick(s, running(s.t))
+	if pod.Name == "" {
+		return errNoTarget
+	}
+	return box.Client.Delete(s.t.Context(), &pod)
+}

@@ -1,0 +1,199 @@
+package soak
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/sandbox"
+	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/nodeagent/fake"
+)
+
+// The figures leave room for every pod, however the earlier ones lie.
+const (
+	spotNodes, classNodes = 2, 4
+	// round is how many faults come before all is mended, and must recover.
+	round = 25
+)
+
+var (
+	pools   = []string{"spot", "h100", "l4"}
+	classes = map[string]struct {
+		fallback string
+		modes    []string
+	}{
+		"mig":    {"h100", []string{"mig: {profile: 1g.10gb}", "mig: {profile: 1g.20gb}"}},
+		"shared": {"l4", []string{"sharing: {strategy: TimeSlicing, maxClients: 3}", "sharing: {strategy: MPS, maxClients: 3}"}},
+	}
+	apps = []struct {
+		namespace, class string
+		most             int
+	}{{"red", "mig", 10}, {"red", "shared", 3}, {"blue", "shared", 3}}
+)
+
+func priorities(class, mode string) string {
+	if class == "mig" && box.Features.Has(ccv1.GatePartitionableDevices) {
+		mode = strings.Replace(mode, "profile: 1g.10gb", "dynamic: [1g.10gb, 3g.40gb]", 1)
+	}
+	return fmt.Sprintf("priorities: [{name: spot, pools: [spot], provisioningTimeout: 25s, %s}, {name: next, pools: [%s], provisioningTimeout: 25s, %[1]s}]", mode, classes[class].fallback)
+}
+
+func stormWorld() []string {
+	documents := []string{Pool("spot", "nvidia-h100-80gb:1", fmt.Sprint("maxNodes: ", spotNodes)), Pool("h100", "nvidia-h100-80gb:1"), Pool("l4", "nvidia-l4:1")}
+	for name, class := range classes {
+		documents = append(documents, Object("computeclass.dev/v1", "ComputeClass", name, fmt.Sprintf(
+			"spec: {%s, limits: {nodes: %d}, scaleDown: {after: 4s}, activeMigration: {enabled: true, after: 2s}}", priorities(name, class.modes[0]), classNodes)))
+	}
+	for _, app := range apps {
+		name := app.namespace + "/" + app.class
+		documents = append(documents, Pods(name, app.most, GPUs(1), "nodeSelector: {computeclass.dev/class: "+app.class+"}"),
+			Object("policy/v1", "PodDisruptionBudget", name, "spec: {maxUnavailable: 1, selector: {matchLabels: {app: "+app.class+"}}}"))
+	}
+	return documents
+}
+
+// storm is the faults that have been brought about.
+type storm struct {
+	*rand.Rand
+	t           *testing.T
+	lost        map[string]bool
+	interrupted []string
+	counts      map[string]int
+}
+
+func TestFaultsLeakNothingAndHarmNoPod(t *testing.T) {
+	s := &storm{Rand: rand.New(rand.NewPCG(*seed, 0)), t: t, lost: map[string]bool{}, counts: map[string]int{}}
+	before := len(box.Cloud.Launched())
+	apply(t, stormWorld()...)
+	s.recover()
+	for done := 0; done < *faults; s.recover() {
+		for end := min(done+round, *faults); done < end; {
+			if s.strike() {
+				done++
+				s.watch(time.Duration(s.IntN(1500)) * time.Millisecond)
+			}
+		}
+	}
+	t.Logf("%d machines were launched during %d faults: %v", len(box.Cloud.Launched())-before, *faults, s.counts)
+}
+
+func (s *storm) strike() bool {
+	var lots []int
+	for i, kind := range kindsOfFault {
+		lots = append(lots, slices.Repeat([]int{i}, kind.weight)...)
+	}
+	kind := kindsOfFault[pick(s, lots)]
+	err := kind.do(s)
+	if errors.Is(err, errNoTarget) || errors.Is(err, sandbox.ErrNotUp) || apierrors.IsNotFound(err) {
+		return false
+	}
+	require.NoError(s.t, err, kind.name)
+	s.counts[kind.name]++
+	s.t.Log(time.Now().Format(time.TimeOnly), kind.name)
+	return true
+}
+
+// watch checks what must always hold, over and over.
+func (s *storm) watch(length time.Duration) {
+	for end, tick := time.Now().Add(length), time.Tick(250*time.Millisecond); ; <-tick {
+		require.NoError(s.t, box.ReviveController(s.t.Context()))
+		s.checkLimits()
+		for _, pod := range list(s.t, &corev1.PodList{}).Items {
+			s.checkPod(&pod)
+		}
+		if time.Now().After(end) {
+			return
+		}
+	}
+}
+
+func (s *storm) checkLimits() {
+	require.LessOrEqual(s.t, lo.CountBy(lo.Values(box.Cloud.Machines()), func(order *ccv1.NodeRequestSpec) bool { return order.Pool == "spot" }), spotNodes)
+	admitted := lo.Filter(list(s.t, &ccv1.NodeRequestList{}).Items, func(r ccv1.NodeRequest, _ int) bool { return r.Has(ccv1.ConditionAdmitted) })
+	for class, count := range lo.CountValuesBy(admitted, func(r ccv1.NodeRequest) ccv1.LabelValue { return r.Spec.Class }) {
+		require.LessOrEqual(s.t, count, classNodes, "nodes of class %s", class)
+	}
+}
+
+// checkPod also stands for the disruption budgets: the API server keeps those for evictions,
+// and the only other way to end a pod is to take its machine.
+func (s *storm) checkPod(pod *corev1.Pod) {
+	if s.lost[pod.Spec.NodeName] {
+		// The pod collector would do this after a minute.
+		require.NoError(s.t, client.IgnoreNotFound(box.Client.Delete(s.t.Context(), pod)))
+		return
+	}
+	if harm := harmTo(s, pod); harm != "" {
+		// It may have ended since it was listed.
+		err := box.Client.Get(s.t.Context(), client.ObjectKeyFromObject(pod), pod)
+		require.NoError(s.t, client.IgnoreNotFound(err))
+		require.False(s.t, err == nil && isRunning(pod), "pod %s on %s: %s", pod.Name, pod.Spec.NodeName, harm)
+	}
+}
+
+func harmTo(s *storm, pod *corev1.Pod) string {
+	if !isRunning(pod) {
+		return ""
+	}
+	_, uuid, _ := strings.Cut(pod.Annotations[sandbox.AnnotationDevices], "=")
+	var found nvml.Return
+	if err := box.Cloud.WithCards(pod.Spec.NodeName, func(m *fake.Machine) { _, found = m.NVML("").DeviceGetHandleByUUID(uuid) }); err != nil {
+		return "its machine is gone"
+	}
+	node := &corev1.Node{}
+	require.NoError(s.t, client.IgnoreNotFound(box.Client.Get(s.t.Context(), client.ObjectKey{Name: pod.Spec.NodeName}, node)))
+	switch {
+	case found != nvml.SUCCESS && found != nvml.ERROR_GPU_IS_LOST:
+		return fmt.Sprintf("its device %s is gone: %d", uuid, found)
+	case node.Labels[ccv1.LabelClass] != pod.Labels["app"], !slices.Contains([]string{"", pod.Namespace}, node.Labels[ccv1.LabelTenant]):
+		return fmt.Sprint("its node is another's: ", node.Labels)
+	}
+	return ""
+}
+
+// recover mends the cloud, and waits until every pod runs and no machine is idle or unaccounted for.
+func (s *storm) recover() {
+	for _, pool := range pools {
+		require.NoError(s.t, errors.Join(s.annotate(pool, sandbox.AnnotationStock, "99"), s.annotate(pool, sandbox.AnnotationBootDelay, "0s")))
+	}
+	for _, node := range s.interrupted {
+		require.NoError(s.t, ignoreNotUp(s.lose(node)))
+	}
+	for node := range box.Cloud.Machines() {
+		require.NoError(s.t, ignoreNotUp(box.Cloud.WithCards(node, func(m *fake.Machine) { m.SetLost(0, false); m.SetNeedsReset(0, false) })))
+	}
+	s.interrupted = nil
+	began := time.Now()
+	for unsettled := "nothing has been looked at"; unsettled != ""; unsettled = s.unsettled() {
+		require.Less(s.t, time.Since(began), 4*time.Minute, unsettled)
+		s.watch(500 * time.Millisecond)
+	}
+	s.t.Log("recovered in", time.Since(began).Round(time.Second))
+}
+
+func ignoreNotUp(err error) error { return lo.Ternary(errors.Is(err, sandbox.ErrNotUp), nil, err) }
+
+func (s *storm) unsettled() string {
+	pods := running(s.t)
+	busy := lo.Uniq(lo.Map(pods, func(pod corev1.Pod, _ int) string { return pod.Spec.NodeName }))
+	wanted := lo.SumBy(list(s.t, &appsv1.DeploymentList{}).Items, func(d appsv1.Deployment) int { return int(*d.Spec.Replicas) })
+	machines, requests := lo.Keys(box.Cloud.Machines()), list(s.t, &ccv1.NodeRequestList{}).Items
+	if len(pods) == wanted && lo.ElementsMatch(busy, machines) && len(requests) == len(machines) && len(list(s.t, &corev1.NodeList{}).Items) == len(machines) {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d pods run, on %v; the machines are %v, for %d requests", len(pods), wanted, busy, machines, len(requests))
+}
