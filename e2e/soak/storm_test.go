@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -150,15 +149,15 @@ func harmTo(s *storm, pod *corev1.Pod) string {
 		return ""
 	}
 	_, uuid, _ := strings.Cut(pod.Annotations[sandbox.AnnotationDevices], "=")
-	var found nvml.Return
-	if err := box.Cloud.WithCards(pod.Spec.NodeName, func(m *fake.Machine) { _, found = m.NVML("").DeviceGetHandleByUUID(uuid) }); err != nil {
+	var found bool
+	if err := box.Cloud.WithCards(pod.Spec.NodeName, func(m *fake.Machine) { found = m.Has(uuid) }); err != nil {
 		return "its machine is gone"
 	}
 	node := &corev1.Node{}
 	require.NoError(s.t, client.IgnoreNotFound(box.Client.Get(s.t.Context(), client.ObjectKey{Name: pod.Spec.NodeName}, node)))
 	switch {
-	case found != nvml.SUCCESS && found != nvml.ERROR_GPU_IS_LOST:
-		return fmt.Sprintf("its device %s is gone: %d", uuid, found)
+	case !found:
+		return "its device is gone: " + uuid
 	case node.Labels[ccv1.LabelClass] != pod.Labels["app"], !slices.Contains([]string{"", pod.Namespace}, node.Labels[ccv1.LabelTenant]):
 		return fmt.Sprint("its node is another's: ", node.Labels)
 	}

@@ -80,6 +80,7 @@ func ofClass(name string) string { return "nodeSelector: {computeclass.dev/class
 func TestEachSuggestedFixMakesThePodRun(t *testing.T) {
 	const preferred = `nodeSelector: null, affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
 		{weight: 1, preference: {matchExpressions: [{key: computeclass.dev/class, operator: In, values: [plain]}]}}]}}`
+	const thirty = `selectors: [{cel: {expression: 'device.capacity["gpu.computeclass.dev"].memory.compareTo(quantity("30Gi")) >= 0'}}]`
 	cases := map[ccv1.Reason]string{
 		ccv1.ReasonNoClass:               Pods("classless", 1, preferred),
 		ccv1.ReasonClassNotFound:         Pods("misspelt", 1, ofClass("plian")),
@@ -95,7 +96,7 @@ func TestEachSuggestedFixMakesThePodRun(t *testing.T) {
 		ccv1.ReasonPoolUnavailable:       Join(ownClass("soldout", "", "", "", ""), Pods("unlucky", 1, ofClass("soldout"))),
 		ccv1.ReasonNoMatchingPool:        Join(Object("computeclass.dev/v1", "ComputeClass", "poolless", "spec: {priorities: [{name: only, pools: [plian]}]}"), Pods("poolless", 1, ofClass("poolless"))),
 		ccv1.ReasonClaimNotFound:         Join(Template("one-gpu", Requests("")), Pods("claimless", 1, ofClass("sliced"), Uses("one-gpus"))),
-		ccv1.ReasonNoMatchingDevice:      Join(Template("thirty", Requests("capacity: {requests: {memory: 30Gi}}")), Pods("greedy", 1, ofClass("sliced"), Uses("thirty"))),
+		ccv1.ReasonNoMatchingDevice:      Join(Template("thirty", Requests(thirty)), Pods("greedy", 1, ofClass("sliced"), Uses("thirty"))),
 	}
 	// The one pool with a price is the cheapest, and so the fallback that is suggested.
 	w := newWorld(t).set("soldout", sandbox.AnnotationStock, "0").apply(Object("v1", "Namespace", "fixes", ""),

@@ -34,6 +34,15 @@ func (m *Machine) find(uuid string) (int, *instanceState) {
 	return -1, nil
 }
 
+// Has reports whether a MIG instance exists, or a card is out of MIG mode, even if the card is lost.
+func (m *Machine) Has(uuid string) (has bool) {
+	m.view(func() {
+		index, instance := m.find(uuid)
+		has = index >= 0 && m.Cards[index].MIG == (instance != nil)
+	})
+	return has
+}
+
 func (m *Machine) usable(uuid string) bool {
 	index, instance := m.find(uuid)
 	return index >= 0 && !m.Cards[index].Lost && m.Cards[index].MIG == (instance != nil)
