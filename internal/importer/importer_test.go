@@ -3,6 +3,7 @@ package importer
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,7 +133,7 @@ func TestAnUnheardOfFieldIsNamedWhereverItIs(t *testing.T) {
 			// Labels may have any name.
 			for _, object := range lo.Without(objectsIn(tree), child(child(tree, "metadata"), "labels")) {
 				before := object.Content
-				object.Content = append(treeOf([]byte(`{"novelty": {"inner": 1}}`)).Content, before...)
+				object.Content = slices.Concat(treeOf([]byte(`{"novelty": {"inner": 1}}`)).Content, before)
 				texts := lo.Map(documents, func(d document.Document, _ int) string { return string(d.JSON) })
 				texts[i] = string(lo.Must(encode(tree)))
 				assert.Regexp(t, `novelty.{1,2}inner`, mustImport(t, texts...).warnings, texts[i])
