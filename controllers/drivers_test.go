@@ -253,6 +253,28 @@ func TestTheMIGManagerOnlyTurnsDynamicMIGOn(t *testing.T) {
 	assert.Equal(t, "false", r.node("p-1").Labels[labelMIGManager])
 }
 
+func TestAStaticNodeOfAnotherDriverIsLentAsItIs(t *testing.T) {
+	const h100 = "nvidia-h100-80gb"
+	owners := map[string]string{dra.LabelMIGConfig: "all-3g.40gb", labelMIGState: "success", labelDevicePlugin: "paused", labelMIGManager: "true"}
+	r := driverRig(t, Pool("p", h100+":1", "backend: {external: null, static: {nodeSelector: {nvidia.com/mig.config: all-3g.40gb}}}"),
+		Driven("NVIDIA", "mig: {profile: 3g.40gb}"), MIGPods("app", 1, "3g.40gb"))
+	r.create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "metal", Labels: lo.Assign(owners)}, Status: corev1.NodeStatus{
+		Allocatable: r.pool("p").Spec.Machine.Allocatable, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}})
+	r.drive("metal", nvidiaCards(h100, &ccv1.MIG{Profile: "3g.40gb"}))
+	r.settle(time.Hour)
+	require.Len(t, r.names(), 1)
+	require.True(t, r.request(r.names()[0]).Has(ccv1.ConditionReady))
+	assert.Subset(t, r.node("metal").Labels, lo.Assign(owners, map[string]string{ccv1.LabelDriver: "NVIDIA"}))
+
+	r.delete(r.pod("app-0"))
+	for range 4 {
+		r.settle(time.Hour)
+	}
+	assert.Empty(t, r.names())
+	assert.Equal(t, owners, r.node("metal").Labels)
+}
+
 func TestDirectOperator(t *testing.T) {
 	type labels = map[string]string
 	servedOurs := labels{ccv1.LabelPool: "p", labelDevicePlugin: "false", labelMIGManager: "false"}

@@ -77,7 +77,7 @@ func (r requestReconciler) drain(ctx context.Context, request *ccv1.NodeRequest,
 		}
 	}
 	status, reason := metav1.ConditionTrue, ccv1.Reason(ccv1.ConditionDrained)
-	message := lo.Ternary(request.Spec.Backend.Static == nil, "waiting for the backend to remove the machine",
+	message := lo.Ternary(request.Spec.Backend.Static == nil || !request.Spec.Driver.IsBuiltin(), "waiting for the backend to remove the machine",
 		"waiting for the node agent to put the cards back as it found them") + backendError(pool, request)
 	if len(busy) > 0 {
 		status, reason = metav1.ConditionFalse, ccv1.ReasonWaitingForPods
