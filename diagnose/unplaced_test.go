@@ -153,7 +153,9 @@ var (
 var classTrouble = map[string]situation{
 	"a mode whose feature gate is off": {
 		manifests: Join(dynamicH1, oneGPU), reason: ccv1.ReasonFeatureGateOff, message: "DRAPartitionableDevices", fix: "Turn the feature gate on",
-		then: func(w *World) { w.Classes["gpu"].Status.DisabledFeatureGates = []ccv1.FeatureGate{"DRAPartitionableDevices"} },
+		then: func(w *World) {
+			w.Classes["gpu"].Status.DisabledFeatureGates = []ccv1.FeatureGate{"DRAPartitionableDevices"}
+		},
 	},
 	"a misspelt pool": {
 		manifests: Join(Pool("spot", ""), Class("priorities: [{name: any, pools: [spto]}]"), Pods("app", 1)),

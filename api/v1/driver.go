@@ -33,7 +33,7 @@ const (
 	LabelDevicePluginGPU = Group + "/device-plugin-gpu"
 )
 
-// AcceleratorNone, as a priority's accelerator.type, picks the pools that have no accelerator.
+// AcceleratorNone is the accelerator.type by which a priority picks the pools that have no accelerator.
 const AcceleratorNone LabelValue = "none"
 
 // ConditionDevicesAsPredicted is false on a pool whose nodes get other devices from another driver
