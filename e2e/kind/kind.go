@@ -116,27 +116,46 @@ func (h *host) Boot(ctx context.Context, kubeconfig string) error {
 	if h.clientset, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}
-	// kind has taken the taint off, as it does from a lone node.
-	_, taintErr := h.inNode(ctx, ControlPlane, "kubectl", "taint", "node", ControlPlane, "node-role.kubernetes.io/control-plane:NoSchedule")
-	join, joinErr := h.inNode(ctx, ControlPlane, "kubeadm", "token", "create", "--ttl=0", "--print-join-command")
-	if err := errors.Join(taintErr, joinErr, h.load(ctx, ControlPlane, "controller", "busybox")); err != nil {
+	if err := h.prepareControlPlane(ctx); err != nil {
+		return err
+	}
+	if before := h.options.BeforeInstall; before != nil {
+		if err := before(ctx, kubeconfig); err != nil {
+			return err
+		}
+	}
+	fmt.Println("Installing the chart...")
+	return h.HelmInstall(ctx)
+}
+
+// prepareControlPlane returns once Kubernetes' own pods have settled.
+func (h *host) prepareControlPlane(ctx context.Context) error {
+	commands := []string{
+		// kind has taken the taint off, as it does from a lone node.
+		"taint node " + ControlPlane + " node-role.kubernetes.io/control-plane:NoSchedule",
+		"rollout status daemonset/kube-proxy --timeout=5m",
+	}
+	if !h.assembled {
+		commands = append(commands,
+			// The scenarios fill their nodes to the last CPU.
+			"set resources daemonset/kindnet --requests=cpu=0,memory=0 --limits=cpu=0,memory=0",
+			"rollout status daemonset/kindnet --timeout=5m",
+			"wait deployments --all --all-namespaces --for=condition=Available --timeout=5m")
+	}
+	for _, command := range commands {
+		if _, err := h.inNode(ctx, ControlPlane, strings.Fields("kubectl --namespace=kube-system "+command)...); err != nil {
+			return err
+		}
+	}
+	join, err := h.inNode(ctx, ControlPlane, "kubeadm", "token", "create", "--ttl=0", "--print-join-command")
+	if err != nil {
 		return err
 	}
 	h.join = append(strings.Fields(join), "--skip-phases=preflight")
 	if h.hasImage("autoscaler") {
 		err = h.load(ctx, ControlPlane, "autoscaler")
 	}
-	if err == nil {
-		_, err = h.inNode(ctx, ControlPlane, "kubectl", "rollout", "status", "--namespace=kube-system", "--timeout=5m", "daemonset/kube-proxy")
-	}
-	if err == nil && h.options.BeforeInstall != nil {
-		err = h.options.BeforeInstall(ctx, kubeconfig)
-	}
-	if err != nil {
-		return err
-	}
-	fmt.Println("Installing the chart...")
-	return h.HelmInstall(ctx)
+	return errors.Join(err, h.load(ctx, ControlPlane, "controller", "busybox"))
 }
 
 func (h *host) create(ctx context.Context) error {
