@@ -101,6 +101,12 @@ func TestOnKindAContainerSeesExactlyItsOwnMIGDevice(t *testing.T) {
 	paths, named := inside(t, pods[3])
 	assert.Empty(t, slices.Concat(paths, named), "the pod that has no claim")
 
+	agents, err := onKind.Pods(t.Context(), "agent")
+	require.NoError(t, err)
+	agent, found := lo.Find(agents, func(pod corev1.Pod) bool { return pod.Spec.NodeName == pods[0].Spec.NodeName })
+	require.True(t, found)
+	assert.Zero(t, agent.Status.ContainerStatuses[0].RestartCount, "the agent starts before its node can reach Services")
+
 	w.releaseAtOnce()
 	expectNoNodeContainer(t)
 }
