@@ -6,6 +6,7 @@ BIN := $(CURDIR)/bin
 MODULES := . e2e
 # More flags for go test, such as -race or -run.
 TESTFLAGS ?=
+SEED ?= 1
 
 # A cluster-autoscaler binary makes it the decider in demo, sandbox and e2e.
 override CLUSTER_AUTOSCALER := $(abspath $(CLUSTER_AUTOSCALER))
@@ -58,6 +59,11 @@ e2e: sandbox-programs ## Run the tests in the sandbox
 .PHONY: e2e-oldest
 e2e-oldest: sandbox-programs ## Run the tests that depend on feature gates, with the control plane acting as 1.34
 	cd e2e && KUBERNETES_FLAGS=--emulated-version=1.34 go test -count=1 -p=1 -run='FeatureGate|TestAgent|EveryVariant' $(TESTFLAGS) ./install ./suite
+
+.PHONY: soak
+soak: sandbox-programs ## Run the tests of random worlds and faults at length, which takes about an hour
+	go test -count=1 -timeout=0 -run=RandomWorlds ./simulator -seeds=3000
+	cd e2e && go test -count=1 -timeout=0 -v $(TESTFLAGS) ./soak -seed=$(SEED) -worlds=50 -faults=1000
 
 .PHONY: bench
 bench: ## Run the benchmarks
