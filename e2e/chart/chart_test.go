@@ -57,7 +57,8 @@ func TestLint(t *testing.T) {
 }
 
 func TestRenderingAgainChangesNothing(t *testing.T) {
-	assert.Equal(t, string(lo.Must(chart.Render(root, "gpus", everything))), string(lo.Must(chart.Render(root, "gpus", everything))))
+	first := lo.Must(chart.Render(root, "gpus", everything))
+	assert.Equal(t, string(first), string(lo.Must(chart.Render(root, "gpus", everything))))
 	assert.Empty(t, rendered[corev1.Secret](t, "Secret")["computeclass-webhook"].Data)
 }
 

@@ -34,7 +34,7 @@ func rehearse(t *testing.T, values ...string) map[string]warnings {
 		c := lo.Must(client.New(config, client.Options{Mapper: box.Client.RESTMapper()}))
 		// Creation is validated in full before the name is found to be taken.
 		err := c.Create(t.Context(), object.DeepCopy(), client.DryRunAll, client.FieldValidation("Strict"))
-		assert.NoError(t, client.IgnoreAlreadyExists(err), "%s %s", object.GetKind(), object.GetName())
+		require.NoError(t, client.IgnoreAlreadyExists(err), "%s %s", object.GetKind(), object.GetName())
 		if len(now) > 0 {
 			heard[object.GetKind()] = append(heard[object.GetKind()], now...)
 		}

@@ -115,7 +115,7 @@ func checkObjects(t *testing.T, block string) {
 		case bootstrapv1.GroupVersion.WithKind("KubeadmConfigTemplate"):
 			checkJoin(t, strictly[bootstrapv1.KubeadmConfigTemplate](t, string(lo.Must(object.MarshalJSON()))).Spec.Template.Spec)
 		case clusterv1.GroupVersion.WithKind("MachineDeployment"):
-			assert.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &clusterv1.MachineDeployment{}, true))
+			require.NoError(t, runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, &clusterv1.MachineDeployment{}, true))
 		case schema.GroupVersionKind{Group: "cloud.google.com", Version: "v1", Kind: "ComputeClass"}:
 			cmd := exec.CommandContext(t.Context(), filepath.Join(root, "bin", "computeclass"), "import", "-f", "-")
 			cmd.Stdin = bytes.NewReader(lo.Must(object.MarshalJSON()))
@@ -124,7 +124,7 @@ func checkObjects(t *testing.T, block string) {
 			checkObjects(t, string(imported))
 		default:
 			object.SetNamespace("")
-			assert.NoError(t, box.Create(t.Context(), []*unstructured.Unstructured{object}, client.DryRunAll))
+			require.NoError(t, box.Create(t.Context(), []*unstructured.Unstructured{object}, client.DryRunAll))
 		}
 	}
 }
