@@ -135,7 +135,7 @@ func TestDriverNVIDIAWithWholeCards(t *testing.T) {
 
 	request := &list(t, &ccv1.NodeRequestList{}).Items[0]
 	for patch, refusal := range map[string]string{`{"driver": null}`: "driver is immutable", `{"mode": {"mig": {"profile": "1g.10gb"}}}`: "only the node agent can change"} {
-		assert.ErrorContains(t, box.Client.Patch(t.Context(), request, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+patch+`}`)), client.DryRunAll), refusal)
+		require.ErrorContains(t, box.Client.Patch(t.Context(), request, client.RawPatch(types.MergePatchType, []byte(`{"spec": `+patch+`}`)), client.DryRunAll), refusal)
 	}
 	w.expectRoundTrip(2)
 }
