@@ -66,14 +66,17 @@ soak: sandbox-programs ## Run the tests of random worlds and faults at length, w
 	cd e2e && go test -count=1 -timeout=0 -v $(TESTFLAGS) ./soak -seed=$(SEED) -worlds=50 -faults=1000
 
 .PHONY: bench
-bench: ## Run the benchmarks
-	go test -run='^$$' -bench=. -benchmem ./simulator/... ./nodeagent ./diagnose
+bench: sandbox-programs ## Run the benchmarks, which takes about 15 minutes
+	go test -run='^$$' -bench=. -benchmem -p=1 $(TESTFLAGS) ./simulator ./autoscaler ./nodeagent ./diagnose
+	cd e2e && go test -run='^$$' -bench=. -benchtime=1x -timeout=0 $(TESTFLAGS) ./bench
 
 .PHONY: generate
-generate: $(BIN)/controller-gen $(BIN)/buf ## Write the CRDs, the deep-copy code and the gRPC code
+generate: $(BIN)/controller-gen $(BIN)/buf ## Write the CRDs, the deep-copy and gRPC code, and the references
 	rm -f api/crds/*.yaml
 	$(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=api/crds
 	cd autoscaler && PATH="$(BIN):$$PATH" buf generate
+	$(MAKE) build
+	go run ./hack/reference $(BIN) docs
 
 .PHONY: verify
 verify: vet lint verify-generated ## Run go vet, golangci-lint and the check of generated files
@@ -87,10 +90,11 @@ lint: $(BIN)/golangci-lint
 	@for module in $(MODULES); do echo "golangci-lint in $$module"; (cd $$module && $(BIN)/golangci-lint run ./...) || exit; done
 
 .PHONY: verify-generated
-verify-generated: $(BIN)/controller-gen $(BIN)/buf
+verify-generated: build $(BIN)/controller-gen $(BIN)/buf
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && \
 	  $(BIN)/controller-gen object crd paths=./api/v1 output:crd:dir=$$fresh/crds output:object:dir=$$fresh && \
 	  diff -u api/v1/zz_generated.deepcopy.go $$fresh/zz_generated.deepcopy.go && diff -ru -x '*.go' api/crds $$fresh/crds && \
+	  go run ./hack/reference $(BIN) $$fresh && diff -u docs/api.md $$fresh/api.md && diff -u docs/commands.md $$fresh/commands.md && \
 	  (cd autoscaler && PATH="$(BIN):$$PATH" buf generate --output $$fresh && for dir in internal/*pb; do diff -ru -x '*.proto' $$dir $$fresh/$$dir || exit; done) || \
 	  { echo "Generated files are out of date: run make generate." >&2; exit 1; }
 	@for module in $(MODULES); do (cd $$module && go mod tidy -diff) || exit; done

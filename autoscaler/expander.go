@@ -47,22 +47,25 @@ type candidate struct {
 func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) (*expanderpb.Choices, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	snapshot, err := e.snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := e.plan(ctx, snapshot)
-	if err != nil {
-		return nil, err
+	if e.wanted == nil {
+		snapshot, err := e.snapshot(ctx)
+		if err != nil {
+			return nil, err
+		}
+		plan, err := e.plan(ctx, snapshot)
+		if err != nil {
+			return nil, err
+		}
+		e.wanted = wishesOf(plan)
 	}
 	now := e.clock.Now()
 	maps.DeleteFunc(e.reminded, func(_ string, at time.Time) bool { return now.Sub(at) >= remindEvery })
 	maps.DeleteFunc(e.failed, func(_ string, at time.Time) bool { return now.Sub(at) >= retryEvery })
-	candidates := lo.Filter(agreed(offered.GetChoices(), e.groups.Load().kinds, plan), func(c candidate, _ int) bool {
+	candidates := lo.Filter(agreed(offered.GetChoices(), e.groups.Load().kinds, e.wanted), func(c candidate, _ int) bool {
 		return !lo.HasKey(lo.Ternary(c.missing, e.failed, e.reminded), c.GetGroupId())
 	})
 	if len(candidates) == 0 {
-		log.FromContext(ctx).Info("The planner wants none of the offered groups", "wanted", len(plan.Orders),
+		log.FromContext(ctx).Info("The planner wants none of the offered groups", "wanted", lo.Keys(e.wanted),
 			"offered", lo.Map(offered.GetChoices(), func(c *expanderpb.Choice, _ int) string { return c.GetGroupId() }))
 		return &expanderpb.Choices{}, nil
 	}
@@ -75,10 +78,11 @@ func (e expander) BestOptions(ctx context.Context, offered *expanderpb.Choices) 
 	return &expanderpb.Choices{Choices: []*expanderpb.Choice{{GroupId: best.GetGroupId(), Nodes: best.GetNodes()}}}, nil
 }
 
-// agreed drops the choices that the planner would not buy. The autoscaler offers a worse
-// priority whenever it has not seen the better one's template yet.
-func agreed(choices []*expanderpb.Choice, kinds map[string]*kind, plan *simulator.Plan) []candidate {
-	missing := map[string]bool{}
+// wishes has the order groups on whose new or starting nodes a plan puts pods, and says whether any are still to be ordered.
+type wishes map[string]bool
+
+func wishesOf(plan *simulator.Plan) wishes {
+	missing := wishes{}
 	starting := lo.FilterMap(plan.Placed, func(p simulator.Placement, _ int) (*ccv1.NodeRequestSpec, bool) {
 		return p.Order, p.Stage == simulator.StageStarting
 	})
@@ -88,8 +92,14 @@ func agreed(choices []*expanderpb.Choice, kinds map[string]*kind, plan *simulato
 	for _, order := range lo.Uniq(plan.Orders) {
 		missing[idOf(roleOrder, order)] = true
 	}
+	return missing
+}
+
+// agreed drops the choices that the planner would not buy. The autoscaler offers a worse
+// priority whenever it has not seen the better one's template yet.
+func agreed(choices []*expanderpb.Choice, kinds map[string]*kind, wanted wishes) []candidate {
 	return lo.FilterMap(choices, func(choice *expanderpb.Choice, _ int) (candidate, bool) {
-		isMissing, ok := missing[choice.GetGroupId()]
+		isMissing, ok := wanted[choice.GetGroupId()]
 		k := kinds[choice.GetGroupId()]
 		return candidate{choice, k, isMissing}, ok && k != nil
 	})

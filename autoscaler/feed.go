@@ -38,6 +38,9 @@ type feed struct {
 	mu sync.Mutex
 	// starting are the requests that were so at the last Refresh.
 	starting map[types.UID]struct{}
+	// wanted is what this loop's plan wants, or nil if there is none or we have since changed something.
+	// It only guides the expander: an order is checked against a fresh plan.
+	wanted wishes
 	// served is the turn at which the expander last chose each class, and each tenant of it.
 	served map[customer]int
 	turn   int
@@ -107,6 +110,7 @@ func (f *feed) plan(ctx context.Context, snapshot *simulator.Snapshot) (*simulat
 func (f *feed) refresh(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.wanted = nil
 	snapshot, err := f.snapshot(ctx)
 	if err != nil {
 		return err
@@ -140,6 +144,9 @@ func (f *feed) actUnprompted(ctx context.Context, snapshot *simulator.Snapshot) 
 	if err != nil {
 		return nil, err
 	}
+	if len(plan.Reuses)+len(plan.Unprompted) == 0 {
+		f.wanted = wishesOf(plan)
+	}
 	receiving := lo.SliceToMap(plan.Displaced, func(p simulator.Placement) (string, bool) { return p.Node, true })
 	reuses := lo.Filter(plan.Reuses, func(r simulator.Reuse, _ int) bool { return ours(snapshot, r.Order.Pool) })
 	return receiving, errors.Join(cluster.Reassign(ctx, f.client, snapshot, reuses), cluster.Order(ctx, f.client, snapshot, plan.Unprompted))
@@ -158,6 +165,7 @@ func atRest(snapshot *simulator.Snapshot) bool {
 
 // amend changes one kind until the next Refresh, so that sizes show what we just did.
 func (f *feed) amend(order *ccv1.NodeRequestSpec, change func(*kind)) {
+	f.wanted = nil
 	kinds, id := maps.Clone(f.groups.Load().kinds), idOf(roleOrder, order)
 	if current, ok := kinds[id]; ok {
 		changed := *current

@@ -28,9 +28,8 @@ import (
 	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/cluster"
-	"github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 	"github.com/computeclass/computeclass/internal/kube"
-	"github.com/computeclass/computeclass/internal/manifest"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -38,7 +37,7 @@ import (
 type rig struct {
 	providerpb.CloudProviderClient
 	expanderpb.ExpanderClient
-	t      *testing.T
+	t      testing.TB
 	client client.Client
 	time   *clocktesting.FakeClock
 	// templates are what the view shows.
@@ -50,7 +49,7 @@ type rig struct {
 
 func newRig(t *testing.T, documents ...string) *rig {
 	t.Helper()
-	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})
+	snapshot, err := provision.Load(documents...)
 	require.NoError(t, err)
 	r := &rig{t: t, time: clocktesting.NewFakeClock(time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC))}
 	scheme := kube.Scheme()
@@ -74,7 +73,15 @@ func newRig(t *testing.T, documents ...string) *rig {
 		builder.WithObjects(pod)
 	}
 	r.client = builder.Build()
-	kinds := lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))
+	r.serve()
+	r.loop()
+	return r
+}
+
+// serve starts a feed on the rig's client, and connects to it.
+func (r *rig) serve() {
+	t := r.t
+	kinds := lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(kube.Scheme())))
 	f := newFeed(r.client, kinds, r.time, func(nodes []*corev1.Node, _ []*resourcev1.ResourceSlice) { r.templates = nodes })
 	server := grpc.NewServer()
 	providerpb.RegisterCloudProviderServer(server, provider{f})
@@ -87,8 +94,6 @@ func newRig(t *testing.T, documents ...string) *rig {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, connection.Close()) })
 	r.CloudProviderClient, r.ExpanderClient = providerpb.NewCloudProviderClient(connection), expanderpb.NewExpanderClient(connection)
-	r.loop()
-	return r
 }
 
 // sizes are a group's minimum, target and maximum.

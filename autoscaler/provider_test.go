@@ -103,6 +103,15 @@ func TestOurCooldownAloneDecides(t *testing.T) {
 	assert.Equal(t, spot, r.best(next, spot))
 }
 
+func TestAChoiceThatHasGoneStaleBuysNothing(t *testing.T) {
+	r := newRig(t, spotFirst, Pods("app", 1, whole))
+	edit(r, "spot", &ccv1.ComputePool{}, func(p *ccv1.ComputePool) { p.Spec.Paused = true })
+	assert.Equal(t, spot, r.best(next, spot), "the expander goes by the plan with which the loop began")
+	r.increase(spot, 1)
+	assert.Empty(t, r.requests())
+	assert.Equal(t, next, r.best(next, spot))
+}
+
 func TestPriceDecidesWithinATier(t *testing.T) {
 	r := newRig(t, Pool("a", "", "hourlyPrice: '2'"), Pool("b", "", "hourlyPrice: '1', maxNodes: 1"), Class(), Pods("app", 2, whole))
 	assert.Equal(t, "order/gpu/any/b", r.best("order/gpu/any/a", "order/gpu/any/b"))

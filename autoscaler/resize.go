@@ -43,6 +43,7 @@ func (p provider) increase(ctx context.Context, id string, asked int) error {
 	if err != nil {
 		return err
 	}
+	p.wanted = wishesOf(plan)
 	missing := lo.Filter(plan.Orders, func(order *ccv1.NodeRequestSpec, _ int) bool { return idOf(roleOrder, order) == id })
 	log.FromContext(ctx).Info("Asked for nodes", "group", id, "asked", asked, "missing", len(missing))
 	if len(missing) == 0 {

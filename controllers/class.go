@@ -1,11 +1,7 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -20,8 +16,6 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
-	"github.com/computeclass/computeclass/internal/units"
-	"github.com/computeclass/computeclass/simulator"
 )
 
 // classReconciler reports what each class has and could get, and holds a deleted one until its nodes are gone.
@@ -103,81 +97,4 @@ func (r classReconciler) setInstallation(ctx context.Context, class *ccv1.Comput
 	refusals, err := r.quotaRefusals(ctx, class)
 	r.setVerdict(conditions, class, ccv1.ConditionQuotasCounted, refusals)
 	return err
-}
-
-// setMigrating sums up the requests' conditions, with the first in full.
-func (r classReconciler) setMigrating(class *ccv1.ComputeClass, own []*ccv1.NodeRequest) {
-	if !lo.FromPtr(class.Spec.ActiveMigration).Enabled {
-		meta.RemoveStatusCondition(&class.Status.Conditions, ccv1.ConditionMigrating)
-		return
-	}
-	own = lo.Filter(own, func(request *ccv1.NodeRequest, _ int) bool { return migrating(request).Type != "" && !request.Ending() })
-	summary := metav1.Condition{Status: metav1.ConditionFalse, Reason: string(ccv1.ReasonNothingToMove)}
-	if len(own) > 0 {
-		first := slices.MinFunc(own, func(a, b *ccv1.NodeRequest) int {
-			return cmp.Or(cmp.Compare(migrating(b).Status, migrating(a).Status), cmp.Compare(a.Spec.Sequence, b.Spec.Sequence))
-		})
-		summary = migrating(first)
-		summary.Message = fmt.Sprintf("%s could do better; %s: %s", units.Count(len(own), "node"), first.Status.NodeName, summary.Message)
-	}
-	r.setCondition(&class.Status.Conditions, class, ccv1.ConditionMigrating, summary.Status, ccv1.Reason(summary.Reason), summary.Message)
-}
-
-// awaitedRelease says what a deleted class waits for.
-func awaitedRelease(class *ccv1.ComputeClass, requests []*ccv1.NodeRequest) *simulator.Refusal {
-	message := "waiting for " + units.Count(int(class.Status.Nodes), "node")
-	own := lo.Filter(requests, func(request *ccv1.NodeRequest, _ int) bool { return string(request.Spec.Class) == class.Name })
-	if len(own) > 0 {
-		first := lo.MinBy(own, func(a, b *ccv1.NodeRequest) bool { return a.Name < b.Name })
-		message += fmt.Sprintf("; request %s: %s", first.Name, lo.FromPtr(meta.FindStatusCondition(first.Status.Conditions, ccv1.ConditionDrained)).Message)
-	}
-	return &simulator.Refusal{Reason: ccv1.ReasonDeleting, Message: message}
-}
-
-func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool, requests []*ccv1.NodeRequest) {
-	var ledger simulator.Ledger
-	nodes := map[string]int32{}
-	for _, request := range requests {
-		if ledger.Add(&request.Spec); string(request.Spec.Class) == class.Name {
-			nodes[string(request.Spec.Priority)]++
-		}
-	}
-	status, ladder := &class.Status, simulator.Ladder(class, pools)
-	previous := lo.KeyBy(status.Priorities, func(p ccv1.PriorityStatus) string { return p.Name })
-	status.Nodes, status.Priorities = lo.Sum(lo.Values(nodes)), nil
-	var obstacles []*simulator.Refusal
-	for _, rung := range ladder {
-		name := rung.Priority.Name
-		priority := ccv1.PriorityStatus{Name: name, Nodes: nodes[name], Conditions: previous[name].Conditions}
-		refusals := lo.Compact([]*simulator.Refusal{rung.Problem})
-		for _, offering := range rung.Offerings {
-			priority.Pools = append(priority.Pools, offering.Pool.Name)
-			refusals = append(refusals, ledger.Check(class, offering.Pool, offering.Order(""), r.clock.Now()))
-		}
-		if lo.Contains(refusals, nil) {
-			refusals = nil
-		}
-		r.setVerdict(&priority.Conditions, class, ccv1.ConditionReady, refusals)
-		status.Priorities, obstacles = append(status.Priorities, priority), append(obstacles, refusals...)
-	}
-	next, ok := lo.Find(status.Priorities, func(p ccv1.PriorityStatus) bool { return meta.IsStatusConditionTrue(p.Conditions, ccv1.ConditionReady) })
-	status.NextPriority = next.Name
-	if class.DeletionTimestamp != nil {
-		obstacles = []*simulator.Refusal{awaitedRelease(class, requests)}
-	}
-	problems := simulator.Problems(class, ladder)
-	r.setVerdict(&status.Conditions, class, ccv1.ConditionReady, lo.Ternary(ok, nil, obstacles))
-	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, problems)
-	r.setVerdict(&status.Conditions, class, ccv1.ConditionFeatureGatesReady, lo.Filter(problems, func(p *simulator.Refusal, _ int) bool { return p.Reason == ccv1.ReasonFeatureGateOff }))
-	summarize(class, pools, requests, r.clock.Now())
-}
-
-// setVerdict makes a condition true, or false with the first reason and all the messages.
-func (e *env) setVerdict(conditions *[]metav1.Condition, owner client.Object, kind string, against []*simulator.Refusal) {
-	if len(against) == 0 {
-		e.setCondition(conditions, owner, kind, metav1.ConditionTrue, ccv1.Reason(kind), "")
-		return
-	}
-	messages := lo.Uniq(lo.Map(against, func(r *simulator.Refusal, _ int) string { return r.Message }))
-	e.setCondition(conditions, owner, kind, metav1.ConditionFalse, against[0].Reason, strings.Join(messages, ". "))
 }

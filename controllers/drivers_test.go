@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,14 +20,14 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	. "github.com/computeclass/computeclass/internal/fixture"
-	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 )
 
 // driverRig also has the DeviceClasses and claim templates, and has placed its first order.
 func driverRig(t *testing.T, documents ...string) *rig {
 	t.Helper()
 	r := newRig(t, documents...)
-	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(Join(documents...))})
+	snapshot, err := provision.Load(documents...)
 	require.NoError(t, err)
 	for _, class := range lo.OmitByKeys(snapshot.DeviceClasses, []string{ccv1.DriverName}) {
 		r.create(class)

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -66,20 +65,4 @@ func bearsOnFleet(a, b *ccv1.NodeRequest) bool {
 
 func (r fleetReconciler) staticPools(ctx context.Context, _ client.Object) ([]string, error) {
 	return r.poolsWhere(ctx, func(pool *ccv1.ComputePool) bool { return pool.Spec.Backend.Static != nil })
-}
-
-// poolsWhere is for event handlers, as requestsBy is.
-func (e *env) poolsWhere(ctx context.Context, keep func(*ccv1.ComputePool) bool) ([]string, error) {
-	var pools ccv1.ComputePoolList
-	err := e.client.List(ctx, &pools, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
-	return lo.FilterMap(lo.ToSlicePtr(pools.Items), func(pool *ccv1.ComputePool, _ int) (string, bool) { return pool.Name, keep(pool) }), err
-}
-
-// onChange passes over the updates that do not matter.
-func onChange[T client.Object](matters func(before, after T) bool) builder.Predicates {
-	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, _ := e.ObjectOld.(T)
-		after, _ := e.ObjectNew.(T)
-		return matters(before, after)
-	}})
 }

@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -31,9 +30,8 @@ import (
 	"github.com/computeclass/computeclass/backend/static"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/cluster"
-	"github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 	"github.com/computeclass/computeclass/internal/kube"
-	"github.com/computeclass/computeclass/internal/manifest"
 	"github.com/computeclass/computeclass/internal/metrics"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -74,7 +72,7 @@ func newRig(t *testing.T, documents ...string) *rig {
 	r.fleet = newFleetReconciler(r.env, backend.Set{AWS: deniedCloud{}, Static: static.Backend{Client: c}, External: external.Backend{}})
 	r.decider = &decider{env: r.env, kinds: lo.Must(cluster.Kinds(testrestmapper.TestOnlyStaticRESTMapper(scheme)))}
 
-	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(documents...))})
+	snapshot, err := provision.Load(documents...)
 	require.NoError(t, err)
 	r.create(dra.DeviceClass())
 	for _, class := range snapshot.Classes {

@@ -13,9 +13,9 @@ import (
 // They must not be changed afterwards, other than in a deep copy.
 func Compact(slice *resourcev1.ResourceSlice) {
 	var (
-		attributes shared[resourcev1.QualifiedName, resourcev1.DeviceAttribute]
-		capacities shared[resourcev1.QualifiedName, resourcev1.DeviceCapacity]
-		counters   shared[string, resourcev1.Counter]
+		attributes distinct[resourcev1.QualifiedName, resourcev1.DeviceAttribute]
+		capacities distinct[resourcev1.QualifiedName, resourcev1.DeviceCapacity]
+		counters   distinct[string, resourcev1.Counter]
 	)
 	for i := range slice.Spec.Devices {
 		d := &slice.Spec.Devices[i]
@@ -36,10 +36,10 @@ func sameCapacity(a, b resourcev1.DeviceCapacity) bool {
 	return a.Value == b.Value && reflect.DeepEqual(a.RequestPolicy, b.RequestPolicy)
 }
 
-// shared is searched from end to end, since a slice has at most 128 devices.
-type shared[K comparable, V any] []map[K]V
+// distinct is searched from end to end, since a slice has at most 128 devices.
+type distinct[K comparable, V any] []map[K]V
 
-func (s *shared[K, V]) replace(m *map[K]V, same func(a, b V) bool) {
+func (s *distinct[K, V]) replace(m *map[K]V, same func(a, b V) bool) {
 	for _, known := range *s {
 		if !maps.EqualFunc(known, *m, same) {
 			continue

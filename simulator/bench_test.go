@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 )
 
 func BenchmarkDynamicMIGFromZero(b *testing.B) {
@@ -26,5 +27,17 @@ func BenchmarkSlowSearch(b *testing.B) {
 	snapshot := load(b, slow)
 	for b.Loop() {
 		require.Len(b, plan(b, snapshot).Unplaced, 3)
+	}
+}
+
+func BenchmarkFleet(b *testing.B) {
+	for _, classes := range []int{5, 50} {
+		b.Run(fmt.Sprintf("%d pods beside %d nodes", classes*1000, classes*100), func(b *testing.B) {
+			snapshot := provision.Crowded(classes).Snapshot()
+			for b.Loop() {
+				require.Len(b, plan(b, snapshot).Placed, classes*1000)
+			}
+			b.ReportMetric(float64(len(snapshot.Claims)), "running")
+		})
 	}
 }

@@ -2,7 +2,6 @@ package simulator_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -10,11 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
-	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -32,7 +30,7 @@ var now = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func load(tb testing.TB, documents ...string) *simulator.Snapshot {
 	tb.Helper()
-	snapshot, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(Join(documents...))})
+	snapshot, err := provision.Load(documents...)
 	require.NoError(tb, err)
 	return snapshot
 }
@@ -62,13 +60,7 @@ func check(t *testing.T, s Scenario) *simulator.Plan {
 
 // request adds a NodeRequest for each order, as the decider does.
 func request(snapshot *simulator.Snapshot, orders ...*ccv1.NodeRequestSpec) []*ccv1.NodeRequest {
-	return lo.Map(orders, func(order *ccv1.NodeRequestSpec, _ int) *ccv1.NodeRequest {
-		r := &ccv1.NodeRequest{Spec: *order}
-		r.Spec.Sequence = int64(len(snapshot.Requests) + 1)
-		r.Name = fmt.Sprintf("%s-%d", order.Pool, r.Spec.Sequence)
-		snapshot.Add(r)
-		return r
-	})
+	return lo.Map(orders, func(order *ccv1.NodeRequestSpec, _ int) *ccv1.NodeRequest { return provision.Request(snapshot, order) })
 }
 
 // running adds a ready node of the class "gpu", from the first pool of a priority. It has its request's name.
@@ -76,16 +68,7 @@ func running(tb testing.TB, snapshot *simulator.Snapshot, priority, tenant strin
 	tb.Helper()
 	rung, ok := lo.Find(simulator.Ladder(snapshot.Classes["gpu"], snapshot.Pools), func(r simulator.Rung) bool { return r.Priority.Name == priority })
 	require.True(tb, ok)
-	r := request(snapshot, rung.Offerings[0].Order(tenant))[0]
-	r.Status = ccv1.NodeRequestStatus{NodeName: r.Name, Conditions: []metav1.Condition{{Type: ccv1.ConditionReady, Status: metav1.ConditionTrue}}}
-	template, err := simulator.Predict(r.Name, &r.Spec, nil)
-	require.NoError(tb, err)
-	template.Node.Labels[host] = r.Name
-	snapshot.Add(template.Node)
-	for _, slice := range template.Slices {
-		snapshot.Add(slice)
-	}
-	return template.Node
+	return provision.Deliver(snapshot, provision.Request(snapshot, rung.Offerings[0].Order(tenant)))
 }
 
 // bound returns a pod on a node.

@@ -1,7 +1,6 @@
 package simulator_test
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -15,7 +14,7 @@ import (
 )
 
 // mix counts the pods of four sizes.
-type mix [4]int
+type mix = [4]int
 
 // fewestNodes finds the optimum by trying every way to fill the next node.
 type fewestNodes struct {
@@ -57,21 +56,12 @@ func (f *fewestNodes) of(m mix) int {
 }
 
 func TestPackingIsWithinFivePercentOfTheOptimum(t *testing.T) {
-	for mode, sizes := range map[string][4]Demand{
-		"mig: {dynamic: [1g.10gb, 2g.20gb, 3g.40gb, 4g.40gb]}": {{Profile: "1g.10gb"}, {Profile: "2g.20gb"}, {Profile: "3g.40gb"}, {Profile: "4g.40gb"}},
-		"mig: {dynamic: [1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb]}": {{Profile: "1g.10gb"}, {Profile: "1g.20gb"}, {Profile: "2g.20gb"}, {Profile: "3g.40gb"}},
-		"sharing: {strategy: MPS}":                             {{MemoryGiB: 8}, {MemoryGiB: 15}, {MemoryGiB: 24}, {MemoryGiB: 44}},
-	} {
+	for _, kind := range Mixes {
+		mode, sizes := kind.Mode, kind.Sizes
 		var fewest *fewestNodes
 		bought, needed, worst := 0, 0, 0
 		for seed := range uint64(25) {
-			random, documents := rand.New(rand.NewPCG(seed, 0)), []string{Pool("p", "nvidia-h100-80gb:1"), Mode(mode)}
-			var m mix
-			for i, size := range sizes {
-				app := fmt.Sprint("app", i)
-				m[i] = random.IntN(17)
-				documents = append(documents, Template(app, Requests(size.Request(1))), Pods(app, m[i], Uses(app)))
-			}
+			m, documents := kind.Draw(rand.New(rand.NewPCG(seed, 0)))
 			got := plan(t, load(t, documents...))
 			require.Empty(t, got.Unplaced)
 			if fewest == nil {

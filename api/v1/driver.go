@@ -36,19 +36,6 @@ const (
 // AcceleratorNone is the accelerator.type by which a priority picks the pools that have no accelerator.
 const AcceleratorNone LabelValue = "none"
 
-// ConditionDevicesAsPredicted is false on a pool whose nodes get other devices from another driver
-// than were predicted. On a starting request it is false while more devices are waited for.
-const ConditionDevicesAsPredicted = "DevicesAsPredicted"
-
-const (
-	// ReasonDevicesDiffer is why ConditionDevicesAsPredicted is false.
-	ReasonDevicesDiffer Reason = "DevicesDiffer"
-	// ReasonInvalidTemplate says that a pool's resourceSlices could not be published as they are.
-	ReasonInvalidTemplate Reason = "InvalidTemplate"
-	// ReasonWrongDriver says that a pod asks for the devices of another driver than its class has.
-	ReasonWrongDriver Reason = "WrongDriver"
-)
-
 // SliceTemplate is one pool of devices that a DRA driver publishes on each node, however
 // many ResourceSlices it takes for that.
 type SliceTemplate struct {

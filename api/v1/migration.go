@@ -6,24 +6,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ConditionMigrating is on the requests of a class with activeMigration that could be on a
-// better priority. While it is false, its reason says what blocks the move. The class has a summary.
-const ConditionMigrating = "Migrating"
-
-// The reasons of ConditionMigrating. It may also have one for which a pod cannot be placed.
-const (
-	// ReasonReplacing and ReasonEvicting are the two stages of a move.
-	ReasonReplacing Reason = "Replacing"
-	ReasonEvicting  Reason = "Evicting"
-
-	ReasonNothingToMove    Reason = "NothingToMove"
-	ReasonTooNew           Reason = "TooNew"
-	ReasonWaitingForTurn   Reason = "WaitingForTurn"
-	ReasonNotEvictable     Reason = "NotEvictable"
-	ReasonDisruptionBudget Reason = "DisruptionBudget"
-	ReasonMinNodes         Reason = "MinNodes"
-)
-
 const (
 	// TaintMigrating closes a node while its pods are evicted.
 	TaintMigrating = Group + "/migrating"

@@ -1,5 +1,11 @@
 package v1
 
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
 // Labels.
 const (
 	// LabelClass names a ComputeClass. It is the pod's selector, and the node's
@@ -27,6 +33,8 @@ const (
 	// TaintIdle closes an idle node just before its release. It is lifted if the
 	// node is wanted after all.
 	TaintIdle = Group + "/idle"
+	// TaintReleasing closes a machine that no request wants, and a static node that is being handed back.
+	TaintReleasing = Group + "/releasing"
 )
 
 // TaintUnhealthy is on the devices of a card or instance that has failed.
@@ -37,6 +45,9 @@ const (
 	// AnnotationOriginalResources keeps, as JSON by container name, the
 	// nvidia.com/gpu counts that the webhook turned into claims.
 	AnnotationOriginalResources = Group + "/original-resources"
+	// AnnotationBorrowed is on a node for as long as a static pool has it. It holds, as
+	// JSON, the pool's name and what must be put back.
+	AnnotationBorrowed = Group + "/borrowed"
 )
 
 // Finalizers.
@@ -56,110 +67,11 @@ const DriverName = "gpu." + Group
 // ScaleUpAnyway adds to a class.
 const PriorityScaleUpAnyway = "scale-up-anyway"
 
-// Condition types.
-const (
-	// ConditionReady is on classes, their priorities, pools and requests.
-	ConditionReady = "Ready"
-	// ConditionValid is on classes. It is false while any part of the spec cannot
-	// be honoured, even if other priorities still serve.
-	ConditionValid = "Valid"
+// ProviderIDOf identifies a node's machine. Bare metal often has no spec.providerID,
+// and one that we wrote could never be taken back.
+func ProviderIDOf(node *corev1.Node) string {
+	return cmp.Or(node.Spec.ProviderID, "static://"+node.Name)
+}
 
-	// ConditionAdmitted says that a request is within all limits: money may be spent.
-	ConditionAdmitted = "Admitted"
-	// ConditionLaunched says that a request has a machine.
-	ConditionLaunched = "Launched"
-	// ConditionRegistered says that a request's machine has joined the cluster.
-	ConditionRegistered = "Registered"
-	// ConditionDrained says that a deleted request's node runs no workload: the
-	// machine may be terminated.
-	ConditionDrained = "Drained"
-
-	// ConditionFeatureGatesReady is on classes and cards. It is false if a mode needs a
-	// feature gate that is off.
-	ConditionFeatureGatesReady = "FeatureGatesReady"
-
-	// ConditionDriverReady says that a card's NVIDIA driver answers.
-	ConditionDriverReady = "DriverReady"
-	// ConditionHealthy says that a card, and every instance on it, is fit for new claims.
-	ConditionHealthy = "Healthy"
-	// ConditionCheckpointIntact is false on the cards of an agent that found its checkpoint damaged.
-	ConditionCheckpointIntact = "CheckpointIntact"
-	// ConditionModeApplied says that the mode in the node's request is in force on a card. On
-	// a request, it says that NVIDIA's MIG manager is done.
-	ConditionModeApplied = "ModeApplied"
-)
-
-// Reason is a machine-readable cause. Plans, conditions and events share them.
-type Reason string
-
-// Why a pod cannot be placed.
-const (
-	ReasonNoClass               Reason = "NoClass"
-	ReasonClassNotFound         Reason = "ClassNotFound"
-	ReasonNamespaceNotAllowed   Reason = "NamespaceNotAllowed"
-	ReasonSchedulingGated       Reason = "SchedulingGated"
-	ReasonClaimNotFound         Reason = "ClaimNotFound"
-	ReasonClaimUnavailable      Reason = "ClaimUnavailable"
-	ReasonDeviceClassNotFound   Reason = "DeviceClassNotFound"
-	ReasonVolumeNotFound        Reason = "VolumeNotFound"
-	ReasonVolumeNotBound        Reason = "VolumeNotBound"
-	ReasonNoMatchingPool        Reason = "NoMatchingPool"
-	ReasonNamespaceConflict     Reason = "NamespaceConflict"
-	ReasonSelectorConflict      Reason = "SelectorConflict"
-	ReasonTaintNotTolerated     Reason = "TaintNotTolerated"
-	ReasonVolumeZoneConflict    Reason = "VolumeZoneConflict"
-	ReasonInsufficientResources Reason = "InsufficientResources"
-	ReasonHostPortConflict      Reason = "HostPortConflict"
-	ReasonSelectorError         Reason = "SelectorError"
-	ReasonNoMatchingDevice      Reason = "NoMatchingDevice"
-	ReasonNotEnoughDevices      Reason = "NotEnoughDevices"
-	ReasonSearchTimedOut        Reason = "SearchTimedOut"
-	ReasonPodAffinityConflict   Reason = "PodAffinityConflict"
-	ReasonTopologySpread        Reason = "TopologySpread"
-	ReasonLimitReached          Reason = "LimitReached"
-	ReasonPoolUnavailable       Reason = "PoolUnavailable"
-	ReasonPaused                Reason = "Paused"
-	ReasonNodeStarting          Reason = "NodeStarting"
-)
-
-// What is wrong with a class or a pool.
-const (
-	ReasonUnknownAccelerator Reason = "UnknownAccelerator"
-	ReasonInvalidMode        Reason = "InvalidMode"
-	ReasonInvalidSelector    Reason = "InvalidSelector"
-	ReasonMachineUnknown     Reason = "MachineUnknown"
-	ReasonUnsupported        Reason = "Unsupported"
-	ReasonFeatureGateOff     Reason = "FeatureGateOff"
-	ReasonDeleting           Reason = "Deleting"
-)
-
-// What a request waits for, and why it failed.
-const (
-	ReasonWaitingForMachine  Reason = "WaitingForMachine"
-	ReasonWaitingForNode     Reason = "WaitingForNode"
-	ReasonWaitingForDevices  Reason = "WaitingForDevices"
-	ReasonWaitingForPods     Reason = "WaitingForPods"
-	ReasonReassigning        Reason = "Reassigning"
-	ReasonStockout           Reason = "Stockout"
-	ReasonQuotaExceeded      Reason = "QuotaExceeded"
-	ReasonConfigurationError Reason = "ConfigurationError"
-	ReasonTimedOut           Reason = "TimedOut"
-	ReasonNodeMismatch       Reason = "NodeMismatch"
-	ReasonNodeLost           Reason = "NodeLost"
-)
-
-// Why a card gives no devices. Its events have the same reasons.
-const (
-	ReasonDriverNotFound    Reason = "DriverNotFound"
-	ReasonDriverNotLoaded   Reason = "DriverNotLoaded"
-	ReasonDriverError       Reason = "DriverError"
-	ReasonNoRequest         Reason = "NoRequest"
-	ReasonOtherPublisher    Reason = "OtherPublisher"
-	ReasonCardInUse         Reason = "CardInUse"
-	ReasonPausingMonitors   Reason = "PausingMonitors"
-	ReasonRebootRequired    Reason = "RebootRequired"
-	ReasonMPSFailed         Reason = "MPSFailed"
-	ReasonXIDError          Reason = "XIDError"
-	ReasonCardLost          Reason = "CardLost"
-	ReasonCheckpointDamaged Reason = "CheckpointDamaged"
-)
+// IsBorrowed reports whether a static pool has taken a node.
+func IsBorrowed(node *corev1.Node) bool { return node.Annotations[AnnotationBorrowed] != "" }

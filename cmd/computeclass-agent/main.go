@@ -28,7 +28,7 @@ func main() {
 	flag.StringVar(&config.KubeletDir, "kubelet-dir", "/var/lib/kubelet", "The kubelet's root folder")
 	flag.StringVar(&config.CDIDir, "cdi-dir", "/var/run/cdi", "Where the container runtime looks for CDI specs")
 	flag.StringVar(&config.CDIHook, "cdi-hook", "", "A copy of nvidia-cdi-hook to install for the runtime (default: use the host's)")
-	flag.DurationVar(&config.CheckInterval, "check-interval", 5*time.Second, "How often health and the MPS daemons are checked")
+	flag.DurationVar(&config.CheckInterval, "check-interval", 5*time.Second, "How often health and the MPS daemons are checked, at most 20s")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "Usage:\n  computeclass-agent [flags]          serve as the kubelet plugin\n  computeclass-agent inspect [flags]  print what it sees and would publish\nFlags:")
 		flag.PrintDefaults()

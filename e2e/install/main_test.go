@@ -39,15 +39,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "The sandbox did not start; make e2e builds what it needs:", err)
 		os.Exit(1)
 	}
-	result := make(chan int)
-	go func() { result <- m.Run() }()
-	code := 1
-	select {
-	case code = <-result:
-	case <-box.Context().Done():
-		fmt.Fprintln(os.Stderr, "FAIL: the sandbox ended:", context.Cause(box.Context()))
-	}
-	box.Stop()
+	code := box.Outlive(m.Run, box.Stop)
 	stop()
 	os.Exit(code)
 }

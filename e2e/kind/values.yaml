@@ -1,6 +1,8 @@
 # The chart's values on kind. hack/kind/run.sh makes the images.
 image: {repository: localhost/controller, tag: kind, pullPolicy: Never}
 
+webhook: {gkeSelector: true}
+
 controller:
   tolerations: &control-plane
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}

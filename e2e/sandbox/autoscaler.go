@@ -52,7 +52,7 @@ func (a *Autoscaler) Start(ctx context.Context, more ...string) error {
 	if a.process, err = s.start("cluster-autoscaler", a.binary, append(args, more...)...); err != nil {
 		return err
 	}
-	return await(ctx, "cluster-autoscaler", func(context.Context) error { return lo.Validate(a.Loops() > before, "it has not called Refresh") })
+	return Await(ctx, "cluster-autoscaler", func(context.Context) error { return lo.Validate(a.Loops() > before, "it has not called Refresh") })
 }
 
 // Kill ends cluster-autoscaler without warning.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -106,7 +107,7 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return await(ctx, "kube-apiserver", func(ctx context.Context) error {
+	return Await(ctx, "kube-apiserver", func(ctx context.Context) error {
 		return clientset.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
 }
@@ -118,4 +119,13 @@ func (s *Sandbox) startControllers() error {
 		s.startComponent("kube-scheduler", common...),
 		s.startComponent("kube-controller-manager", append(common, "--flex-volume-plugin-dir="+s.path("flex"))...),
 	)
+}
+
+// StopKubernetesControllers ends the scheduler and the controller manager for good, so that made-up nodes and pods stay as they are written.
+func (s *Sandbox) StopKubernetesControllers() {
+	for _, p := range s.controlPlane {
+		if p.name == "kube-scheduler" || p.name == "kube-controller-manager" {
+			p.stop(syscall.SIGKILL)
+		}
+	}
 }

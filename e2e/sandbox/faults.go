@@ -24,7 +24,7 @@ func (s *Sandbox) RestartAPIServer(ctx context.Context) (err error) {
 		s.controlPlane[i] = old
 		return err
 	}
-	return await(ctx, "kube-apiserver", func(ctx context.Context) error { return s.Client.List(ctx, &corev1.NodeList{}) })
+	return Await(ctx, "kube-apiserver", func(ctx context.Context) error { return s.Client.List(ctx, &corev1.NodeList{}) })
 }
 
 // ReviveController starts the controller again if it has exited after RestartAPIServer.

@@ -48,7 +48,7 @@ func (f *Feed) Start(ctx context.Context) (err error) {
 		fmt.Sprint("--provider-port=", f.ports[0]), fmt.Sprint("--expander-port=", f.ports[1]), fmt.Sprint("--view-port=", f.ports[2])); err != nil {
 		return err
 	}
-	return await(ctx, "the feed", func(context.Context) error { return lo.T2(os.Stat(f.Kubeconfig)).B })
+	return Await(ctx, "the feed", func(context.Context) error { return lo.T2(os.Stat(f.Kubeconfig)).B })
 }
 
 // Kill ends the feed without warning.

@@ -60,8 +60,3 @@ func (s *Sandbox) bootOnHost(ctx context.Context, options Options) (err error) {
 
 // Fail ends the sandbox's context, with a cause.
 func (s *Sandbox) Fail(cause error) { s.fail(cause) }
-
-// Await polls until a check passes. When it gives up it says what the check said last.
-func Await(ctx context.Context, what string, check func(context.Context) error) error {
-	return await(ctx, what, check)
-}

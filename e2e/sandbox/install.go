@@ -53,7 +53,7 @@ func (s *Sandbox) install(ctx context.Context) (err error) {
 		return err
 	}
 	for _, crd := range definitions {
-		if err := await(ctx, crd.Name, func(ctx context.Context) error {
+		if err := Await(ctx, crd.Name, func(ctx context.Context) error {
 			if err := s.Client.Get(ctx, client.ObjectKeyFromObject(crd), crd); err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
 				return errors.Join(err, errors.New("not established"))
 			}
@@ -167,7 +167,7 @@ func (s *Sandbox) StartController(ctx context.Context, more ...string) error {
 	if err != nil || slices.Contains(more, "--observe-only") {
 		return err
 	}
-	return await(ctx, "the webhook", func(ctx context.Context) error {
+	return Await(ctx, "the webhook", func(ctx context.Context) error {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: "probe-", Labels: map[string]string{ccv1.LabelClass: "probe"}},
 			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}},

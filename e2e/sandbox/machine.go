@@ -83,7 +83,7 @@ func (m *machine) serve(ctx context.Context) error {
 	}
 	// A kubelet outlasts a restart of the API server.
 	register := func(ctx context.Context) error { return client.IgnoreAlreadyExists(m.sandbox.Client.Create(ctx, node)) }
-	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), await(ctx, "the Node", register)); err != nil {
+	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), Await(ctx, "the Node", register)); err != nil {
 		return err
 	}
 	defer m.stopAgent(syscall.SIGTERM)
@@ -95,7 +95,7 @@ func (m *machine) serve(ctx context.Context) error {
 		case <-heartbeat:
 			m.renewLease(ctx, node)
 		case <-startAgent:
-			if err := await(ctx, "the agent", m.startAgent); err != nil {
+			if err := Await(ctx, "the agent", m.startAgent); err != nil {
 				return err
 			}
 		}

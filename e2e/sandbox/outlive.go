@@ -6,8 +6,8 @@ import (
 	"os"
 )
 
-// Outlive runs tests for as long as the sandbox lives, stops it, and returns their exit code.
-func (s *Sandbox) Outlive(run func() int) int {
+// Outlive runs tests for as long as the sandbox lives, calls stop, and returns their exit code.
+func (s *Sandbox) Outlive(run func() int, stop func()) int {
 	result := make(chan int)
 	go func() { result <- run() }()
 	code := 1
@@ -16,7 +16,7 @@ func (s *Sandbox) Outlive(run func() int) int {
 	case <-s.Context().Done():
 		fmt.Fprintln(os.Stderr, "FAIL: the sandbox ended:", context.Cause(s.Context()))
 	}
-	s.Stop()
+	stop()
 	if code != 0 {
 		fmt.Fprintln(os.Stderr, "Logs are in", s.LogDir)
 	}

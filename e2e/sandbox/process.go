@@ -76,8 +76,8 @@ func freePort(ctx context.Context) (int, error) {
 	return address.Port, listener.Close()
 }
 
-// await polls until a check passes. When it gives up it says what the check said last.
-func await(ctx context.Context, what string, check func(context.Context) error) error {
+// Await polls until a check passes. When it gives up it says what the check said last.
+func Await(ctx context.Context, what string, check func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	for {

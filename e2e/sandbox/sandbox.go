@@ -21,6 +21,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -41,7 +42,7 @@ type Options struct {
 	ControllerFlags []string
 }
 
-// Sandbox is a running cluster. A process can have one.
+// Sandbox is a running cluster. If a process has several, all log to the first one's sandbox.log.
 type Sandbox struct {
 	// Config, Kubeconfig and Client are an administrator's. The client has no cache.
 	Config     *rest.Config
@@ -169,7 +170,9 @@ func (s *Sandbox) prepareFolders(options Options) error {
 }
 
 func (s *Sandbox) startPretending(ctx context.Context) error {
-	mgr, err := ctrl.NewManager(s.Config, ctrl.Options{Scheme: s.Client.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := ctrl.NewManager(s.Config, ctrl.Options{
+		Scheme: s.Client.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "The sandbox did not start; make soak builds what it needs:", err)
 		os.Exit(1)
 	}
-	code := box.Outlive(m.Run)
+	code := box.Outlive(m.Run, box.Stop)
 	stop()
 	os.Exit(code)
 }

@@ -2,7 +2,6 @@ package soak
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/fixture"
-	"github.com/computeclass/computeclass/internal/manifest"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -34,7 +33,7 @@ func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 			if !box.Features.Has(ccv1.GatePartitionableDevices) || !box.Features.Has(ccv1.GateConsumableCapacity) {
 				t.Skip("the worlds use every mode")
 			}
-			files, _, err := manifest.Load(manifest.Source{Paths: []string{"-"}, Stdin: strings.NewReader(fixture.Join(w.Documents...))})
+			files, err := provision.Load(w.Documents...)
 			require.NoError(t, err)
 			planned, err := simulator.NewPlan(t.Context(), files, simulator.Options{Now: time.Now()})
 			require.NoError(t, err)

@@ -58,18 +58,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "The cluster did not start; make e2e and make e2e-kind build what it needs:", err)
 		os.Exit(1)
 	}
-	result := make(chan int)
-	go func() { result <- m.Run() }()
-	code := 1
-	select {
-	case code = <-result:
-	case <-box.Context().Done():
-		fmt.Fprintln(os.Stderr, "FAIL: the cluster ended:", context.Cause(box.Context()))
-	}
-	box.Stop()
+	code := box.Outlive(m.Run, box.Stop)
 	stop()
-	if code != 0 {
-		fmt.Fprintln(os.Stderr, "Logs are in", box.LogDir)
-	}
 	os.Exit(code)
 }

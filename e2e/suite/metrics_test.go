@@ -1,9 +1,6 @@
 package suite
 
 import (
-	"io"
-	"net"
-	"net/http"
 	"testing"
 
 	"github.com/samber/lo"
@@ -15,17 +12,14 @@ import (
 )
 
 func TestMetricsFollowAFallback(t *testing.T) {
-	listener := lo.Must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	require.NoError(t, listener.Close())
+	address := lo.Must(sandbox.FreeAddress(t.Context()))
 	box.StopController()
-	require.NoError(t, box.StartController(t.Context(), "--metrics-address="+listener.Addr().String()))
+	require.NoError(t, box.StartController(t.Context(), "--metrics-address="+address))
 
 	newWorld(t).set("spot", sandbox.AnnotationStock, "0").apply(spotThenOnDemand, Pods("app", 1, GPUs(1)), Pods("big", 1, Needs("cpu: 64"))).expectRunning(1)
 	eventually(t, func(c *assert.CollectT) {
-		response, err := http.DefaultClient.Do(lo.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listener.Addr().String()+"/metrics", nil)))
+		text, err := sandbox.Scrape(t.Context(), address)
 		require.NoError(c, err)
-		text, err := io.ReadAll(response.Body)
-		require.NoError(c, lo.CoalesceOrEmpty(err, response.Body.Close()))
 		for _, line := range []string{
 			`computeclass_refusals_total{pool="spot",reason="Stockout"} 1`,
 			`computeclass_fallbacks_total{class="gpu",priority="on-demand"} 1`,
@@ -33,7 +27,7 @@ func TestMetricsFollowAFallback(t *testing.T) {
 			`computeclass_devices_in_use{class="gpu",pool="on-demand",priority="on-demand"} 1`,
 			`computeclass_pending_pods{class="gpu",reason="InsufficientResources"} 1`,
 		} {
-			assert.Contains(c, string(text), line+"\n")
+			assert.Contains(c, text, line+"\n")
 		}
 	})
 }

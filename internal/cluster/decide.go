@@ -7,18 +7,15 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/kube"
 	"github.com/computeclass/computeclass/simulator"
 )
@@ -106,12 +103,4 @@ func Release(ctx context.Context, c client.Writer, requests ...*ccv1.NodeRequest
 		}
 	}
 	return nil
-}
-
-// shrink takes from a cached object what nothing here reads, and what it has twice.
-func shrink(object any) (any, error) {
-	if slice, ok := object.(*resourcev1.ResourceSlice); ok {
-		dra.Compact(slice)
-	}
-	return cache.TransformStripManagedFields()(object)
 }

@@ -1,0 +1,96 @@
+package autoscaler
+
+import (
+	"context"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/autoscaler/internal/expanderpb"
+	"github.com/computeclass/computeclass/autoscaler/internal/providerpb"
+	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
+)
+
+// frozen lists objects as a cache does, by shallow copies, and forgets what is created.
+type frozen struct {
+	client.Client
+	byType map[reflect.Type][]runtime.Object
+}
+
+func (f frozen) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	return meta.SetList(list, f.byType[reflect.TypeOf(lo.Must(meta.GetItemsPtr(list))).Elem().Elem()])
+}
+
+func (frozen) Create(context.Context, client.Object, ...client.CreateOption) error { return nil }
+
+// fleetRig serves 5,000 busy nodes of 50 classes, and so many waiting pods of each of 200 shapes.
+func fleetRig(b *testing.B, waiting int) *rig {
+	b.Helper()
+	fleet := provision.Crowded(50)
+	fleet.Waiting = waiting
+	snapshot := fleet.Snapshot()
+	for _, pool := range snapshot.Pools {
+		pool.Status.Decider = ccv1.DeciderClusterAutoscaler
+	}
+	for _, class := range snapshot.Classes {
+		// Otherwise a busy node is in no group.
+		class.Spec.ScaleDown.UtilizationThreshold = new(int32(50))
+	}
+	for _, pod := range snapshot.Pods {
+		if pod.Spec.NodeName == "" {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+		}
+	}
+	byType := lo.GroupBy(provision.Objects(snapshot), func(o runtime.Object) reflect.Type { return reflect.TypeOf(o).Elem() })
+	r := &rig{t: b, client: frozen{byType: byType}, time: clocktesting.NewFakeClock(time.Now())}
+	r.serve()
+	r.loop()
+	return r
+}
+
+// BenchmarkCalls times each call over gRPC on loopback.
+func BenchmarkCalls(b *testing.B) {
+	r, ctx := fleetRig(b, 25), b.Context()
+	ordering, serving := &providerpb.GroupID{Id: r.ids["order/team0/spot/team0-spot"]}, &providerpb.GroupID{Id: r.ids["running/team0/spot/team0-spot"]}
+	node := &providerpb.Node{ProviderId: "fleet://team0-spot-1"}
+	choices := &expanderpb.Choices{Choices: lo.Map(lo.Values(r.ids), func(id string, _ int) *expanderpb.Choice { return &expanderpb.Choice{GroupId: id, Nodes: 1} })}
+	require.Equal(b, serving.GetId(), r.groupOf(node.GetProviderId()))
+	for _, call := range []struct {
+		name string
+		do   func()
+	}{
+		{"NodeGroups", func() { lo.Must(r.NodeGroups(ctx, &empty{})) }},
+		{"NodeGroupForNode", func() { r.groupOf(node.GetProviderId()) }},
+		{"NodeGroupNodes", func() { lo.Must(r.NodeGroupNodes(ctx, serving)) }},
+		{"NodeGroupTargetSize", func() { lo.Must(r.NodeGroupTargetSize(ctx, serving)) }},
+		{"NodeGroupGetOptions", func() { lo.Must(r.NodeGroupGetOptions(ctx, &providerpb.OptionsQuery{Id: serving.GetId()})) }},
+		{"PricingNodePrice", func() { lo.Must(r.PricingNodePrice(ctx, &providerpb.NodePeriod{Node: node})) }},
+		{"BestOptions", func() { require.Len(b, lo.Must(r.BestOptions(ctx, choices)).GetChoices(), 1) }},
+		{"Refresh", func() { lo.Must(r.Refresh(ctx, &empty{})) }},
+		{"NodeGroupIncreaseSize", func() { lo.Must(r.NodeGroupIncreaseSize(ctx, &providerpb.Resize{Id: ordering.GetId(), Delta: 1})) }},
+	} {
+		b.Run(call.name, func(b *testing.B) { timeEach(b, call.do) })
+	}
+	b.Run("Refresh at rest", func(b *testing.B) {
+		r := fleetRig(b, 0)
+		timeEach(b, func() { lo.Must(r.Refresh(ctx, &empty{})) })
+	})
+}
+
+func timeEach(b *testing.B, call func()) {
+	var timings Timings
+	for b.Loop() {
+		timings.Time(call)
+	}
+	timings.Report(b, "")
+}
