@@ -14,8 +14,6 @@ import (
 func profileMode(profile ccv1.MIGProfile) ccv1.Mode {
 	return ccv1.Mode{MIG: &ccv1.MIG{Profile: profile}}
 }
-func layoutMode(all ...ccv1.MIGProfile) ccv1.Mode  { return ccv1.Mode{MIG: &ccv1.MIG{Layout: all}} }
-func dynamicMode(all ...ccv1.MIGProfile) ccv1.Mode { return ccv1.Mode{MIG: &ccv1.MIG{Dynamic: all}} }
 
 func nvidia(accelerator string, count int, mode ccv1.Mode) ccv1.SliceTemplate {
 	return lo.Must(PredictNVIDIA(lo.Must(Lookup(accelerator)), count, mode))
@@ -60,7 +58,7 @@ func TestNVIDIAsDynamicInstances(t *testing.T) {
 		"nvidia-h100-80gb":  {"1g.10gb", 26, 15, "gpu-0"},
 	} {
 		t.Run(accelerator, func(t *testing.T) {
-			template := nvidia(accelerator, 1, dynamicMode(want.profile))
+			template := nvidia(accelerator, 1, dynamic(want.profile))
 			require.Len(t, template.Devices, want.devices)
 			assert.Equal(t, want.first, template.Devices[0].Name)
 			assert.Len(t, template.SharedCounters[0].Counters, want.counters)
@@ -68,7 +66,7 @@ func TestNVIDIAsDynamicInstances(t *testing.T) {
 			assert.NotContains(t, template.Devices[1].Attributes, AttrUUID)
 		})
 	}
-	assert.Equal(t, "81152Mi", capacities(nvidia("nvidia-h100-80gb", 1, dynamicMode("1g.10gb")).Devices[0])["memory"], "the whole card has the largest profile's memory")
+	assert.Equal(t, "81152Mi", capacities(nvidia("nvidia-h100-80gb", 1, dynamic("1g.10gb")).Devices[0])["memory"], "the whole card has the largest profile's memory")
 }
 
 func TestEveryCardHasASoundNVIDIAPrediction(t *testing.T) {
@@ -77,7 +75,7 @@ func TestEveryCardHasASoundNVIDIAPrediction(t *testing.T) {
 			require.Len(t, table, len(m.profiles), m.accelerator)
 		}
 		for _, profile := range m.profiles {
-			for _, mode := range []ccv1.Mode{profileMode(ccv1.MIGProfile(profile.Name)), dynamicMode(ccv1.MIGProfile(profile.Name))} {
+			for _, mode := range []ccv1.Mode{profileMode(ccv1.MIGProfile(profile.Name)), dynamic(ccv1.MIGProfile(profile.Name))} {
 				template := nvidia(m.accelerator, 2, mode)
 				require.NoError(t, CheckTemplates([]ccv1.SliceTemplate{template}))
 				assert.Empty(t, lo.FindDuplicates(deviceNames(template)))
@@ -98,17 +96,17 @@ func TestMIGConfig(t *testing.T) {
 		"a profile":                    {accelerator: h100, mode: profileMode("1g.10gb"), want: "all-1g.10gb"},
 		"a profile with engines":       {accelerator: h100, mode: profileMode("1g.10gb+me"), want: "all-1g.10gb.me"},
 		"a profile without":            {accelerator: "nvidia-rtx-pro-6000", mode: profileMode("1g.24gb-me"), want: "all-1g.24gb-me"},
-		"a layout that is a profile":   {accelerator: h100, mode: layoutMode("3g.40gb", "3g.40gb"), want: "all-3g.40gb"},
-		"balanced":                     {accelerator: a100, mode: layoutMode("3g.20gb", "1g.5gb", "2g.10gb", "1g.5gb"), want: "all-balanced"},
-		"balanced four ways":           {accelerator: "nvidia-a30", mode: layoutMode("1g.6gb", "1g.6gb", "2g.12gb"), want: "all-balanced"},
-		"dynamic on Ampere":            {accelerator: a100, mode: dynamicMode("1g.5gb"), want: "all-enabled"},
-		"dynamic on Hopper":            {accelerator: h100, mode: dynamicMode("1g.10gb"), fixed: "all-disabled"},
-		"half a card":                  {accelerator: h100, mode: layoutMode("3g.40gb"), refuse: "the layout [1g.10gb 1g.10gb 2g.20gb 3g.40gb]"},
-		"a layout of the pool's":       {accelerator: h100, mode: layoutMode("3g.40gb", "4g.40gb"), fixed: custom, want: custom},
+		"a layout that is a profile":   {accelerator: h100, mode: layout("3g.40gb", "3g.40gb"), want: "all-3g.40gb"},
+		"balanced":                     {accelerator: a100, mode: layout("3g.20gb", "1g.5gb", "2g.10gb", "1g.5gb"), want: "all-balanced"},
+		"balanced four ways":           {accelerator: "nvidia-a30", mode: layout("1g.6gb", "1g.6gb", "2g.12gb"), want: "all-balanced"},
+		"dynamic on Ampere":            {accelerator: a100, mode: dynamic("1g.5gb"), want: "all-enabled"},
+		"dynamic on Hopper":            {accelerator: h100, mode: dynamic("1g.10gb"), fixed: "all-disabled"},
+		"half a card":                  {accelerator: h100, mode: layout("3g.40gb"), refuse: "the layout [1g.10gb 1g.10gb 2g.20gb 3g.40gb]"},
+		"a layout of the pool's":       {accelerator: h100, mode: layout("3g.40gb", "4g.40gb"), fixed: custom, want: custom},
 		"whole on the pool's layout":   {accelerator: h100, fixed: custom, refuse: "does not give whole cards"},
 		"another profile than is set":  {accelerator: h100, mode: profileMode("3g.40gb"), fixed: "all-1g.10gb", refuse: "nvidia.com/mig.config=all-1g.10gb"},
-		"a layout on a stock profile":  {accelerator: h100, mode: layoutMode("3g.40gb"), fixed: "all-1g.10gb", refuse: "does not give"},
-		"dynamic on static partitions": {accelerator: h100, mode: dynamicMode("1g.10gb"), fixed: "all-1g.10gb", refuse: "does not give"},
+		"a layout on a stock profile":  {accelerator: h100, mode: layout("3g.40gb"), fixed: "all-1g.10gb", refuse: "does not give"},
+		"dynamic on static partitions": {accelerator: h100, mode: dynamic("1g.10gb"), fixed: "all-1g.10gb", refuse: "does not give"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := MIGConfig(lo.Must(Lookup(c.accelerator)), c.mode, c.fixed)
