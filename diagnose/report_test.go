@@ -139,7 +139,7 @@ func TestEachReasonIsTestedAndInTheManual(t *testing.T) {
 		}
 	}
 	reasons := lo.Keys(advice)
-	for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllSubmatch(lo.Must(os.ReadFile("../api/v1/reasons.go")), -1) {
+	for _, match := range regexp.MustCompile(`Reason = "(\w+)"`).FindAllSubmatch(lo.Must(os.ReadFile("../api/v1/reasons_why.go")), -1) {
 		reasons = append(reasons, ccv1.Reason(match[1]))
 	}
 	assert.Empty(t, lo.Without(reasons, tested...), "untested")

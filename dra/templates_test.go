@@ -19,7 +19,7 @@ func TestCaptureUndoesInstantiate(t *testing.T) {
 	nic := func(pool int32) ccv1.SliceTemplate {
 		return ccv1.SliceTemplate{Driver: "nic.example.com", Pool: pool, Devices: []ccv1.DeviceTemplate{{Name: "b", AllowMultipleAllocations: true}, {Name: "a"}}}
 	}
-	want := templates{nvidia("nvidia-h100-80gb", 9, dynamicMode("1g.10gb")), nic(0), nic(1)}
+	want := templates{nvidia("nvidia-h100-80gb", 9, dynamic("1g.10gb")), nic(0), nic(1)}
 	published := Instantiate("n", want)
 	assert.Len(t, published, 2+4+2, "counters and devices are within the API's limits")
 	slices.Reverse(published)
