@@ -1,0 +1,37 @@
+package simulator
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/computeclass/computeclass/admission"
+)
+
+// stuckAfter is how long past its grace period a deleted pod stops holding a node.
+// Only a dead kubelet leaves it that long, and the machine would otherwise be paid for ever.
+const stuckAfter = 5 * time.Minute
+
+// IsWorkload reports whether a bound pod keeps its node from being released.
+func IsWorkload(pod *corev1.Pod, now time.Time) bool {
+	stuck := pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Add(stuckAfter))
+	return !finished(pod) && !stuck && !comesWithNode(pod)
+}
+
+func comesWithNode(pod *corev1.Pod) bool { return admission.IsDaemon(pod) || admission.IsMirror(pod) }
+
+// IsWaiting reports whether a pod needs a node.
+func IsWaiting(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !finished(pod) && !admission.IsDaemon(pod)
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func comparePods(a, b *corev1.Pod) int {
+	// Shorter names first puts app-2 before app-10.
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), cmp.Compare(len(a.Name), len(b.Name)), strings.Compare(a.Name, b.Name))
+}
