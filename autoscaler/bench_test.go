@@ -81,10 +81,11 @@ func BenchmarkCalls(b *testing.B) {
 	} {
 		b.Run(call.name, func(b *testing.B) { timeEach(b, call.do) })
 	}
-	b.Run("Refresh at rest", func(b *testing.B) {
-		r := fleetRig(b, 0)
-		timeEach(b, func() { lo.Must(r.Refresh(ctx, &empty{})) })
-	})
+}
+
+func BenchmarkRefreshAtRest(b *testing.B) {
+	r := fleetRig(b, 0)
+	timeEach(b, func() { lo.Must(r.Refresh(b.Context(), &empty{})) })
 }
 
 func timeEach(b *testing.B, call func()) {

@@ -59,8 +59,10 @@ func check(t *testing.T, s Scenario) *simulator.Plan {
 }
 
 // request adds a NodeRequest for each order, as the decider does.
-func request(snapshot *simulator.Snapshot, orders ...*ccv1.NodeRequestSpec) []*ccv1.NodeRequest {
-	return lo.Map(orders, func(order *ccv1.NodeRequestSpec, _ int) *ccv1.NodeRequest { return provision.Request(snapshot, order) })
+func request(snapshot *simulator.Snapshot, orders ...*ccv1.NodeRequestSpec) {
+	for _, order := range orders {
+		provision.Request(snapshot, order)
+	}
 }
 
 // running adds a ready node of the class "gpu", from the first pool of a priority. It has its request's name.

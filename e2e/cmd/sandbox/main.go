@@ -33,6 +33,7 @@ func main() {
 	}
 }
 
+//nolint:contextcheck // The cluster's own context is made from ctx, and also ends when a part of it dies.
 func upOnKind(ctx context.Context) error {
 	logs := filepath.Join("bin", "logs", "kind-up")
 	cluster, err := kindcluster.Start(ctx, kindcluster.Options{Root: ".", LogDir: logs})
