@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/autoscaler/internal/expanderpb"
@@ -36,6 +38,7 @@ func (frozen) Create(context.Context, client.Object, ...client.CreateOption) err
 // fleetRig serves 5,000 busy nodes of 50 classes, and so many waiting pods of each of 200 shapes.
 func fleetRig(b *testing.B, waiting int) *rig {
 	b.Helper()
+	log.SetLogger(logr.Discard())
 	fleet := provision.Crowded(50)
 	fleet.Waiting = waiting
 	snapshot := fleet.Snapshot()

@@ -75,8 +75,9 @@ func kindsOf(snapshot *simulator.Snapshot, wasStarting map[types.UID]struct{}, r
 	for _, request := range requests {
 		ledger.Add(&request.Spec)
 	}
+	tenants := tenantsByClass(snapshot)
 	for offering, tier := range offerings(snapshot) {
-		for _, tenant := range tenantsOf(offering, snapshot) {
+		for _, tenant := range lo.Ternary(offering.Tenanted(), tenants[offering.Class.Name], []string{""}) {
 			k := kindOf(offering.Order(tenant))
 			k.tier, k.headroom = tier, ledger.Headroom(offering.Class, offering.Pool, k.order, now)
 		}
@@ -119,23 +120,21 @@ func offerings(snapshot *simulator.Snapshot) map[simulator.Offering]int {
 	return tiers
 }
 
-// tenantsOf returns the namespaces that have pods waiting for the offering's class, or nodes of it.
-func tenantsOf(offering simulator.Offering, snapshot *simulator.Snapshot) []string {
-	if !offering.Tenanted() {
-		return []string{""}
-	}
-	tenants := map[string]bool{}
+// tenantsByClass returns the namespaces that have pods waiting for each class, or nodes of it.
+func tenantsByClass(snapshot *simulator.Snapshot) map[string][]string {
+	tenants := map[string][]string{}
 	for _, pod := range snapshot.Pods {
-		if !tenants[pod.Namespace] && simulator.IsWaiting(pod) && slices.Contains(admission.Classes(pod), offering.Class.Name) {
-			tenants[pod.Namespace] = true
+		if simulator.IsWaiting(pod) {
+			for _, class := range admission.Classes(pod) {
+				tenants[class] = append(tenants[class], pod.Namespace)
+			}
 		}
 	}
 	for _, request := range snapshot.Requests {
-		if string(request.Spec.Class) == offering.Class.Name {
-			tenants[string(request.Spec.Tenant)] = true
-		}
+		class := string(request.Spec.Class)
+		tenants[class] = append(tenants[class], string(request.Spec.Tenant))
 	}
-	return lo.Compact(lo.Keys(tenants))
+	return lo.MapValues(tenants, func(namespaces []string, _ string) []string { return lo.Compact(lo.Uniq(namespaces)) })
 }
 
 func (k *kind) scaleDown() ccv1.ScaleDown { return lo.FromPtr(k.class).Spec.ScaleDown }

@@ -63,7 +63,8 @@ func (s *Snapshot) Awaited() map[string]bool {
 	for _, claim := range s.Claims {
 		if claim.Status.Allocation != nil && slices.ContainsFunc(claim.Status.ReservedFor, func(c resourcev1.ResourceClaimConsumerReference) bool {
 			// A snapshot to decide by lacks the pods that the scheduler has not failed on.
-			return c.Resource == "pods" && lo.FromPtr(s.Pods[named(claim.Namespace, c.Name)]).Spec.NodeName == ""
+			pod := s.Pods[named(claim.Namespace, c.Name)]
+			return c.Resource == "pods" && (pod == nil || pod.Spec.NodeName == "")
 		}) {
 			nodes[pinnedNode(claim.Status.Allocation.NodeSelector)] = true
 		}
