@@ -195,7 +195,14 @@ func (w *world) clear() {
 	w.remove()
 	expectZero(w.t)
 	eventually(w.t, func(c *assert.CollectT) {
-		assert.Zero(c, meta.LenList(list(c, &corev1.PodList{})), "pods")
+		pods := list(c, &corev1.PodList{}).Items
+		for _, pod := range pods {
+			// It has ended, but its kubelet went before it could remove the object. Kubernetes would take a minute to.
+			if pod.DeletionTimestamp != nil && onKind != nil {
+				assert.NoError(c, client.IgnoreNotFound(box.Client.Delete(box.Context(), &pod, client.GracePeriodSeconds(0))))
+			}
+		}
+		assert.Zero(c, len(pods), "pods") //nolint:testifylint // Empty would print the pods.
 		for _, object := range w.objects {
 			assert.Error(c, box.Client.Get(box.Context(), client.ObjectKeyFromObject(object), object.DeepCopy()), "%s is still there", object.GetName())
 		}
