@@ -51,7 +51,8 @@ func StandIn(object *unstructured.Unstructured) error {
 	for i := range spec.Containers {
 		standIn(&spec.Containers[i], idle)
 	}
-	spec.Volumes = nil
+	// A claim decides where the pod may run. No container mounts it, so it needs no storage.
+	spec.Volumes = lo.Filter(spec.Volumes, func(v corev1.Volume, _ int) bool { return v.PersistentVolumeClaim != nil })
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
 	if err != nil {
 		return err
