@@ -40,6 +40,7 @@ func main() {
 	flag.StringVar(&manager.LeaderElectionNamespace, "leader-election-namespace", "", "Namespace of the leader's Lease (default: the pod's own)")
 	flag.StringVar(&manager.HealthProbeBindAddress, "health-address", ":8081", "Address for /healthz and /readyz, or 0 for none")
 	flag.StringVar(&manager.Metrics.BindAddress, "metrics-address", ":8080", "Address for /metrics, or 0 for none")
+	flag.StringVar(&manager.PprofBindAddress, "pprof-address", "0", "Address for Go's /debug/pprof/, which asks for no credentials, or 0 for none")
 	flag.StringVar(&server.Host, "webhook-host", "", "Address that the webhook listens on (default: all)")
 	flag.IntVar(&server.Port, "webhook-port", webhook.DefaultPort, "Port that the webhook listens on")
 	flag.StringVar(&server.CertDir, "webhook-cert-dir", "/etc/computeclass/webhook", "Folder with the webhook's tls.crt and tls.key")
