@@ -120,7 +120,7 @@ clean: ## Remove bin/ and dist/
 
 .PHONY: first-build-notice
 first-build-notice:
-	@test -x $(BIN)/controlplane || echo "The first run builds etcd and Kubernetes from source. That takes about 12 minutes on 2 cores; later runs start in seconds."
+	@test -x $(BIN)/controlplane || echo "The first run builds etcd and Kubernetes from source. That takes about 10 minutes on 2 cores; later runs start in seconds."
 
 # Kubernetes reads its own version from what the linker gives it.
 .PHONY: sandbox-programs
