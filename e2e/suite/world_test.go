@@ -199,7 +199,7 @@ func (w *world) clear() {
 		for _, pod := range pods {
 			// It has ended, but its kubelet went before it could remove the object. Kubernetes would take a minute to.
 			if pod.DeletionTimestamp != nil && onKind != nil {
-				assert.NoError(c, client.IgnoreNotFound(box.Client.Delete(box.Context(), &pod, client.GracePeriodSeconds(0))))
+				require.NoError(c, client.IgnoreNotFound(box.Client.Delete(box.Context(), &pod, client.GracePeriodSeconds(0))))
 			}
 		}
 		assert.Zero(c, len(pods), "pods") //nolint:testifylint // Empty would print the pods.
