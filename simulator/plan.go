@@ -85,10 +85,16 @@ type Attempt struct {
 // if the context ends: a pod that cannot be planned is unplaced, with a reason.
 func NewPlan(ctx context.Context, snapshot *Snapshot, options Options) (*Plan, error) {
 	run := func(modest map[string]bool, spare map[string][]string) *planner {
-		p := newPlanner(ctx, snapshot, options)
-		p.modest, p.spare = modest, spare
-		p.run()
-		return p
+		learnt := foresight{}
+		for {
+			p := newPlanner(ctx, snapshot, options)
+			p.modest, p.spare, p.topology.foresight = modest, spare, learnt
+			known := len(p.nodes)
+			p.run()
+			if !p.foresee(p.nodes[:known]) {
+				return p
+			}
+		}
 	}
 	p := run(nil, nil)
 	if stranded := p.stranded(); len(stranded) > 0 {

@@ -181,6 +181,16 @@ func TestTopology(t *testing.T) {
 		Manifests: Join(Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(), Pods("app", 4, Needs("cpu: 16"), Spread("app", zone, ""))),
 		Nodes:     nodes{"gpu/any/a": 4}, Placed: 4,
 	}, {
+		Name: "spread overflows into no zone that would hold the others back",
+		Manifests: Join(Pool("a", "", "zones: [a], maxNodes: 5"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(),
+			Pods("app", 8, Needs("cpu: 16"), Spread("app", zone, ""))),
+		Nodes: nodes{"gpu/any/a": 5}, Placed: 5, Unplaced: reasons{ccv1.ReasonLimitReached: 3},
+	}, {
+		Name: "spread counts a zone that a later pod opens",
+		Manifests: Join(Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], machine: {allocatable: {cpu: '4'}}"), Class(),
+			Pods("app", 4, Needs("cpu: 16"), Spread("app", zone, "")), Pods("later", 1, Needs("cpu: 1"), NodeAffinity(zone, "In", "b"))),
+		Nodes: nodes{"gpu/any/a": 1, "gpu/any/b": 1}, Placed: 2, Unplaced: reasons{ccv1.ReasonTopologySpread: 3},
+	}, {
 		Name:      "spread is no reason to scale up anyway",
 		Manifests: Join(zonal, Class("whenUnsatisfiable: ScaleUpAnyway, priorities: [{name: any, pools: [a]}]"), Pods("app", 2, Spread("app", zone, ""))),
 		Nodes:     nodes{"gpu/any/a": 1}, Placed: 2,

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/samber/lo"
@@ -52,10 +51,7 @@ func TestRandomWorldsBreakNoRule(t *testing.T) {
 			request(snapshot, got.Orders...)
 			again := plan(t, snapshot)
 			assert.Empty(t, Count(again.Orders), "planning again buys more")
-			// A node that was bought for a later pod may be in a zone that an earlier one must now spread to.
-			if !strings.Contains(Join(w.Documents...), "topologySpreadConstraints") {
-				assert.GreaterOrEqual(t, len(again.Placed), len(got.Placed), "planning again places fewer")
-			}
+			assert.GreaterOrEqual(t, len(again.Placed), len(got.Placed), "planning again places fewer")
 		})
 	}
 	t.Logf("%d pods were placed", placed)

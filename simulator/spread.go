@@ -83,9 +83,6 @@ func (p *planner) spreadAttempts(s *shape) []wishes {
 }
 
 func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) miss {
-	if n.stage == StageExisting {
-		wished = nil // The scheduler binds pods here whatever we wish.
-	}
 	for _, c := range s.spreads {
 		domains := n.domains(c.TopologyKey)
 		if len(domains) == 0 {
@@ -96,8 +93,18 @@ func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) 
 		count := t.tally(nodes, c.id, tally{key: c.TopologyKey, covers: func(n *node) bool { return c.covers(s, n) }, matches: func(r *resident) bool {
 			return !r.terminating && r.namespace == s.pod.Namespace && !c.selector.Empty() && c.selector.Matches(r.labels)
 		}})
+		var expected []string
+		// The scheduler binds pods to an existing node whatever we expect.
+		if n.stage != StageExisting {
+			expected = slices.Concat(wished[c.TopologyKey], t.foresight.foreseen(c))
+		}
 		for _, domain := range domains {
-			here, least := count.atMost(domain), c.least(count, domain, wished[c.TopologyKey])
+			if len(domains) == 1 && t.foresight[c.id][domain] == shunned {
+				return func() *Refusal {
+					return refusef(ccv1.ReasonTopologySpread, "a node in %s=%s would put the pods that are planned elsewhere over the maxSkew of %d", c.TopologyKey, domain, c.MaxSkew)
+				}
+			}
+			here, least := count.atMost(domain), c.least(count, domain, expected)
 			if here += lo.Ternary(c.selector.Matches(s.resident.labels), 1, 0); here-least > int(c.MaxSkew) {
 				return func() *Refusal {
 					where := lo.Ternary(c.TopologyKey == corev1.LabelHostname, "the node", c.TopologyKey+"="+domain)

@@ -24,6 +24,7 @@ type topology struct {
 	tallies map[string]*tally
 	// repellers are the distinct anti-affinity terms of all pods, by their id.
 	repellers map[string]*term
+	foresight foresight
 }
 
 // tally counts the pods that one rule is about, by the value of one node label.
