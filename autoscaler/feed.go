@@ -134,8 +134,8 @@ func (f *feed) refresh(ctx context.Context) error {
 	return nil
 }
 
-// actUnprompted does what the autoscaler would never ask for: it reuses idle nodes, and orders
-// those of minNodes and of displaced pods. It returns the nodes that such pods are to go to.
+// actUnprompted does what the autoscaler would never ask for: it reuses idle nodes, and places the
+// plan's unprompted orders. It returns the nodes that are needed by pods which the autoscaler does not see there.
 func (f *feed) actUnprompted(ctx context.Context, snapshot *simulator.Snapshot) (map[string]bool, error) {
 	if atRest(snapshot) {
 		return nil, nil
@@ -147,9 +147,10 @@ func (f *feed) actUnprompted(ctx context.Context, snapshot *simulator.Snapshot) 
 	if len(plan.Reuses)+len(plan.Unprompted) == 0 {
 		f.wanted = wishesOf(plan)
 	}
-	receiving := lo.SliceToMap(plan.Displaced, func(p simulator.Placement) (string, bool) { return p.Node, true })
+	awaitingLabels := lo.Filter(plan.Placed, func(p simulator.Placement, _ int) bool { return p.AwaitsLabels })
+	receiving := lo.SliceToMap(slices.Concat(plan.Displaced, awaitingLabels), func(p simulator.Placement) (string, bool) { return p.Node, true })
 	reuses := lo.Filter(plan.Reuses, func(r simulator.Reuse, _ int) bool { return ours(snapshot, r.Order.Pool) })
-	return receiving, errors.Join(cluster.Reassign(ctx, f.client, snapshot, reuses), cluster.Order(ctx, f.client, snapshot, plan.Unprompted))
+	return receiving, errors.Join(cluster.Reassign(ctx, f.client, snapshot, reuses), cluster.Order(ctx, f.client, snapshot, plan.Unprompted, f.clock.Now()))
 }
 
 // atRest spares most loops a plan.

@@ -171,5 +171,9 @@ func (r *rig) ready(name string) {
 	request := edit(r, name, &ccv1.NodeRequest{}, func(request *ccv1.NodeRequest) {
 		request.Status = ccv1.NodeRequestStatus{NodeName: name, ProviderID: name, Conditions: []metav1.Condition{{Type: ccv1.ConditionReady, Status: metav1.ConditionTrue}}}
 	})
-	require.NoError(r.t, r.client.Create(r.t.Context(), lo.Must(simulator.Predict(name, &request.Spec, nil)).Node))
+	template := lo.Must(simulator.Predict(name, &request.Spec, nil))
+	require.NoError(r.t, r.client.Create(r.t.Context(), template.Node))
+	for _, slice := range template.Slices {
+		require.NoError(r.t, r.client.Create(r.t.Context(), slice))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator"
@@ -23,7 +24,8 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited 
 	}
 	serves := func(r *ccv1.NodeRequest) bool {
 		node := snapshot.Nodes[r.Status.NodeName]
-		return node != nil && simulator.IsHealthy(node) && !simulator.Interrupted(node)
+		return node != nil && simulator.IsHealthy(node) && !simulator.Interrupted(node) && !simulator.Cordoned(node) &&
+			!meta.IsStatusConditionFalse(r.Status.Conditions, ccv1.ConditionUsable)
 	}
 	// A node that is being drained must not lose its place to another.
 	eagerness := func(r *ccv1.NodeRequest) int {
@@ -32,7 +34,12 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited 
 	allowed := map[*ccv1.NodeRequest]bool{}
 	for name, requests := range lo.GroupBy(ready, func(r *ccv1.NodeRequest) string { return string(r.Spec.Class) }) {
 		class := lo.FromPtr(snapshot.Classes[name]).Spec
-		floor := simulator.NewFloor(&class, lo.FilterMap(requests, func(r *ccv1.NodeRequest, _ int) (string, bool) { return string(r.Spec.Priority), serves(r) }))
+		var ladder []simulator.Rung
+		if object := snapshot.Classes[name]; object != nil {
+			ladder = simulator.Ladder(object, snapshot.Pools)
+		}
+		priorityOf := func(r *ccv1.NodeRequest) string { return simulator.RungOf(ladder, &r.Spec).PriorityOf(&r.Spec) }
+		floor := simulator.NewFloor(&class, lo.FilterMap(requests, func(r *ccv1.NodeRequest, _ int) (string, bool) { return priorityOf(r), serves(r) }))
 		slices.SortFunc(requests, func(a, b *ccv1.NodeRequest) int {
 			return cmp.Or(cmp.Compare(eagerness(b), eagerness(a)), cmp.Compare(tierOf(b), tierOf(a)), cmp.Compare(b.Spec.Sequence, a.Spec.Sequence))
 		})
@@ -41,8 +48,10 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited 
 			// The autoscaler judges a node by its devices alone, so it would take one whose pods use none for idle.
 			inUse := busy[r.Status.NodeName] && class.ScaleDown.UtilizationThreshold == nil
 			inUse = inUse || awaited[r.Status.NodeName] || r.Has(ccv1.ConditionMigrating)
+			node := snapshot.Nodes[r.Status.NodeName]
+			held := node != nil && (simulator.Cordoned(node) || node.Annotations[ccv1.AnnotationScaleDownDisabled] == "true")
 			// It would cordon a static node and evict its other pods, so the controller hands those back.
-			allowed[r] = r.Spec.Backend.Static == nil && !paused && !inUse && (!serves(r) || floor.Spare(&r.Spec))
+			allowed[r] = r.Spec.Backend.Static == nil && !paused && !inUse && !held && (!serves(r) || floor.Spare(&r.Spec, priorityOf(r)))
 		}
 	}
 	return allowed

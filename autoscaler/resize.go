@@ -50,7 +50,7 @@ func (p provider) increase(ctx context.Context, id string, asked int) error {
 		return nil
 	}
 	known := lo.Keys(snapshot.Requests)
-	err = cluster.Order(ctx, p.client, snapshot, missing[:min(len(missing), asked)])
+	err = cluster.Order(ctx, p.client, snapshot, missing[:min(len(missing), asked)], p.clock.Now())
 	made := lo.Values(lo.OmitByKeys(snapshot.Requests, known))
 	for _, request := range made {
 		p.starting[request.UID] = struct{}{}

@@ -11,6 +11,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/hash"
 	"github.com/computeclass/computeclass/simulator"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
 // ampleStorage stands for "suffices", which a Node cannot say.
@@ -31,7 +32,10 @@ func startingProviderID(request *ccv1.NodeRequest) string {
 // is no domain to spread over.
 func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool, zoneKeys []string) *simulator.Template {
 	// The view needs a new name for new content.
-	name := "computeclass-template-" + hash.Of(lo.T4(groupID, pool.Status.Observed, simulator.Remembered(order, pool).Supply, zoneKeys))
+	observed := lo.FromPtr(pool.Status.Observed)
+	observed.UnconfirmedLabels = nil
+	observed.EmptySince = nil
+	name := "computeclass-template-" + hash.Of(lo.T4(groupID, observed, simulator.Remembered(order, pool).Supply, zoneKeys))
 	template, err := simulator.Predict(name, order, pool)
 	if err != nil {
 		return nil // Admission refuses such an order, and the class's status says why.
@@ -41,7 +45,8 @@ func templateOf(groupID string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputeP
 	// name the zone by a CSI driver's key, and pods that take any zone of a pool with several.
 	// For pods that need one of those zones it is the planner that says no.
 	if len(order.Zones) > 0 {
-		node.Labels = lo.Assign(lo.SliceToMap(zoneKeys, func(key string) (string, string) { return key, string(order.Zones[0]) }), node.Labels)
+		node.Labels = lo.Assign(lo.SliceToMap(zoneKeys, func(key string) (string, string) { return key, string(order.Zones[0]) }),
+			nodelabels.InZone(node.Labels, string(order.Zones[0])), node.Labels)
 	}
 	node.UID = types.UID(name)
 	node.Spec.Unschedulable, node.Spec.ProviderID = true, templateProviderID(groupID)

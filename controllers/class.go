@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -28,6 +29,7 @@ func (r classReconciler) register(mgr ctrl.Manager) error {
 		return lo.Map(classes.Items, func(c ccv1.ComputeClass, _ int) string { return c.Name }), err
 	})
 	return ctrl.NewControllerManagedBy(mgr).Named("class").
+		WithOptions(controller.Options{RateLimiter: promptRetries()}).
 		For(&ccv1.ComputeClass{}).
 		Watches(&ccv1.ComputePool{}, all).
 		Watches(&resourcev1.DeviceClass{}, all).
@@ -66,8 +68,9 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 	if err := r.setInstallation(ctx, class); err != nil {
 		return ctrl.Result{}, err
 	}
-	// A pool's status changes when its cooldown ends, which brings us back. A feature gate sends no event.
-	return r.result(r.clock.Now().Add(probeInterval), r.patchStatus(ctx, before, class))
+	// Neither a feature gate nor the end of a cooldown need send an event.
+	wake := earliest(r.clock.Now().Add(probeInterval), lo.FromPtr(class.Status.RetryAt).Time)
+	return r.result(wake, r.patchStatus(ctx, before, class))
 }
 
 // finalize holds a deleted class until its nodes are gone, each of which waits for its pods.

@@ -18,13 +18,12 @@ import (
 
 func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool, requests []*ccv1.NodeRequest) {
 	var ledger simulator.Ledger
-	nodes := map[string]int32{}
-	for _, request := range requests {
-		if ledger.Add(&request.Spec); string(request.Spec.Class) == class.Name {
-			nodes[string(request.Spec.Priority)]++
-		}
-	}
 	status, ladder := &class.Status, simulator.Ladder(class, pools)
+	for _, request := range requests {
+		ledger.Add(&request.Spec)
+	}
+	own := byPriority(class, ladder, requests)
+	nodes := lo.MapValues(own, func(requests []*ccv1.NodeRequest, _ string) int32 { return int32(len(requests)) })
 	previous := lo.KeyBy(status.Priorities, func(p ccv1.PriorityStatus) string { return p.Name })
 	status.Nodes, status.Priorities = lo.Sum(lo.Values(nodes)), nil
 	var obstacles []*simulator.Refusal
@@ -52,6 +51,12 @@ func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*c
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, problems)
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionFeatureGatesReady, lo.Filter(problems, func(p *simulator.Refusal, _ int) bool { return p.Reason == ccv1.ReasonFeatureGateOff }))
 	summarize(class, pools, requests, r.clock.Now())
+}
+
+// byPriority groups a class's requests by the present names of their priorities.
+func byPriority(class *ccv1.ComputeClass, ladder []simulator.Rung, requests []*ccv1.NodeRequest) map[string][]*ccv1.NodeRequest {
+	own := lo.Filter(requests, func(r *ccv1.NodeRequest, _ int) bool { return string(r.Spec.Class) == class.Name })
+	return lo.GroupBy(own, func(r *ccv1.NodeRequest) string { return simulator.RungOf(ladder, &r.Spec).PriorityOf(&r.Spec) })
 }
 
 // setMigrating sums up the requests' conditions, with the first in full.
@@ -85,22 +90,24 @@ func awaitedRelease(class *ccv1.ComputeClass, requests []*ccv1.NodeRequest) *sim
 
 // summarize adds costs and retry times to a class's status, whose priorities are already set.
 func summarize(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool, requests []*ccv1.NodeRequest, now time.Time) {
-	own := lo.Filter(requests, func(r *ccv1.NodeRequest, _ int) bool { return string(r.Spec.Class) == class.Name })
+	ladder := simulator.Ladder(class, pools)
+	rungs := lo.KeyBy(ladder, func(r simulator.Rung) string { return r.Priority.Name })
+	own := byPriority(class, ladder, requests)
 	var retry time.Time
 	var states []string
 	for _, priority := range lo.ToSlicePtr(class.Status.Priorities) {
-		priority.HourlyPrice = priceOf(lo.Filter(own, func(r *ccv1.NodeRequest, _ int) bool { return string(r.Spec.Priority) == priority.Name }))
+		priority.HourlyPrice = priceOf(own[priority.Name])
 		ready := lo.FromPtr(meta.FindStatusCondition(priority.Conditions, ccv1.ConditionReady))
 		var reopens time.Time
-		for _, name := range priority.Pools {
-			if until := lo.FromPtr(pools[name].Status.Cooldown).Until.Time; ready.Status != metav1.ConditionTrue && now.Before(until) {
-				reopens = earliest(reopens, until)
+		for _, offering := range rungs[priority.Name].Offerings {
+			if cooldown := offering.Pool.Status.CooldownFor(offering.Order(""), now); cooldown != nil && ready.Status != metav1.ConditionTrue {
+				reopens = earliest(reopens, cooldown.Until.Time)
 			}
 		}
 		priority.RetryAt, retry = lo.EmptyableToPtr(metav1.NewTime(reopens)), earliest(retry, reopens)
 		states = append(states, fmt.Sprintf("%s=%d (%s)", priority.Name, priority.Nodes, ready.Reason))
 	}
-	class.Status.HourlyPrice, class.Status.RetryAt, class.Status.Summary = priceOf(own), lo.EmptyableToPtr(metav1.NewTime(retry)), strings.Join(states, ", ")
+	class.Status.HourlyPrice, class.Status.RetryAt, class.Status.Summary = priceOf(lo.Flatten(lo.Values(own))), lo.EmptyableToPtr(metav1.NewTime(retry)), strings.Join(states, ", ")
 }
 
 // priceOf is unset if no request has a price.

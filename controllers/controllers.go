@@ -58,6 +58,8 @@ type env struct {
 	clock   clock.PassiveClock
 	events  events.EventRecorder
 	metrics *metrics.Metrics
+	// kinds are those that the planner reads.
+	kinds []cluster.Kind
 
 	featureCache featureCache
 }
@@ -82,6 +84,9 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 		}
 	}
 	e := &env{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), clock: clock.RealClock{}, events: mgr.GetEventRecorder("computeclass"), metrics: metrics.New()}
+	if e.kinds, err = cluster.Kinds(mgr.GetRESTMapper()); err != nil {
+		return nil, err
+	}
 	management, err := clusterapi.New(cmp.Or(options.ClusterAPI, config), e.clock)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for Cluster API's management cluster: %w", err)

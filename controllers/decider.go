@@ -1,8 +1,8 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/samber/lo"
@@ -13,15 +13,16 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/simulator"
+	"github.com/computeclass/computeclass/simulator/guard"
 )
 
 // decider is the built-in one: snapshot, plan, order, release. While cluster-autoscaler
 // decides, it still tells pods why they wait, and moves them to the nodes that the feed orders.
 type decider struct {
 	*env
-	kinds  []cluster.Kind
 	teller teller
 	mover  mover
+	watch  guard.Watch
 }
 
 func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -39,35 +40,42 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	// The feed goes by the pools' status, so we begin only once that has told it to stop.
 	fed := lo.SomeBy(lo.Values(snapshot.Pools), func(p *ccv1.ComputePool) bool { return p.Status.Decider == ccv1.DeciderClusterAutoscaler })
 	if fed || d.Decider != ccv1.DeciderBuiltin {
-		plan.Orders, plan.Reuses, plan.Idle = nil, nil, beyondAutoscaler(snapshot, plan.Idle, now)
+		plan.Orders, plan.Reuses, plan.Idle = nil, nil, beyondAutoscaler(snapshot, plan, now)
 	}
 	discovery := discoveryEnd(snapshot, now)
 	if !discovery.IsZero() {
 		plan.Orders, plan.Reuses = nil, nil
 	}
 	// None waits on another: a request that cannot be made must not keep idle machines.
-	orderErr := cmp.Or(cluster.Reassign(ctx, d.client, snapshot, plan.Reuses), cluster.Order(ctx, d.client, snapshot, plan.Orders))
-	steered, steerErr := d.steer(ctx, snapshot, plan)
-	nextMove, moveErr := d.migrate(ctx, snapshot, plan, steered)
+	nextRefusal, guardErr := d.keepRecord(ctx, snapshot, plan)
+	reuseErr := cluster.Reassign(ctx, d.client, snapshot, plan.Reuses)
+	orderErr := cluster.Order(ctx, d.client, snapshot, plan.Orders, now)
+	unsteered, steerErr := d.steer(ctx, snapshot, plan)
+	nextMove, moveErr := d.migrate(ctx, snapshot, plan, unsteered)
 	nextRelease, releaseErr := d.releaseIdle(ctx, snapshot, plan)
-	wake := earliest(nextEvent, nextMove, nextRelease, discovery, nextChange(snapshot, now))
-	return d.result(wake, cmp.Or(orderErr, steerErr, moveErr, releaseErr, d.evictTrespassers(ctx, plan)))
+	nextCallOff, callOffErr := d.callOff(ctx, snapshot, plan)
+	wake := earliest(nextEvent, nextRefusal, nextMove, nextRelease, nextCallOff, discovery, plan.Expires, nextChange(snapshot, now))
+	return d.result(wake, errors.Join(guardErr, reuseErr, orderErr, steerErr, moveErr, releaseErr, callOffErr, d.evictTrespassers(ctx, plan)))
 }
 
-// beyondAutoscaler returns the idle nodes that stay ours to release: static ones, and those that
-// it takes for busy because of a trespasser. For the others, what is left is to lift our taints.
-func beyondAutoscaler(snapshot *simulator.Snapshot, idle []*ccv1.NodeRequest, now time.Time) []*ccv1.NodeRequest {
+// beyondAutoscaler returns the idle nodes that stay ours to release: static ones, those that are of
+// no use, and those that it takes for busy because of a trespasser or of a pod that the scheduler
+// refuses. For the others, what is left is to lift our taints.
+func beyondAutoscaler(snapshot *simulator.Snapshot, plan *simulator.Plan, now time.Time) []*ccv1.NodeRequest {
 	seemsBusy := lo.Keyify(lo.FilterMap(lo.Values(snapshot.Pods), func(pod *corev1.Pod, _ int) (string, bool) { return pod.Spec.NodeName, simulator.IsWorkload(pod, now) }))
-	return lo.Filter(idle, func(r *ccv1.NodeRequest, _ int) bool {
-		return r.Spec.Backend.Static != nil || lo.HasKey(seemsBusy, r.Status.NodeName)
+	return lo.Filter(plan.Idle, func(r *ccv1.NodeRequest, _ int) bool {
+		return r.Spec.Backend.Static != nil || plan.Unusable[r.Name] != nil || r.Useless() ||
+			lo.HasKey(seemsBusy, r.Status.NodeName) || len(plan.Guard.Refusals[string(r.Spec.Class)]) > 0
 	})
 }
 
 // nextChange is when the plan may change though no event says so.
 func nextChange(snapshot *simulator.Snapshot, now time.Time) (wake time.Time) {
 	for _, pool := range snapshot.Pools {
-		if cooldown := pool.Status.Cooldown; cooldown != nil && now.Before(cooldown.Until.Time) {
-			wake = earliest(wake, cooldown.Until.Time)
+		for _, cooldown := range pool.Status.Cooldowns() {
+			if now.Before(cooldown.Until.Time) {
+				wake = earliest(wake, cooldown.Until.Time)
+			}
 		}
 	}
 	// A pod on a dead node stops holding it.

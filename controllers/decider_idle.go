@@ -2,10 +2,14 @@ package controllers
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -28,7 +32,7 @@ type idleStep struct {
 
 // nextIdleStep waits out the delay, closes the node, and releases it if a later plan
 // still finds it idle. Any use in between starts it all again.
-func nextIdleStep(request *ccv1.NodeRequest, node *corev1.Node, idle, paused bool, delay time.Duration, now time.Time) idleStep {
+func nextIdleStep(request *ccv1.NodeRequest, node *corev1.Node, idle, paused bool, scaleDown ccv1.ScaleDown, now time.Time) idleStep {
 	if !idle {
 		return idleStep{}
 	}
@@ -36,7 +40,7 @@ func nextIdleStep(request *ccv1.NodeRequest, node *corev1.Node, idle, paused boo
 	if paused {
 		return step
 	}
-	if step.wake = step.since.Add(delay); now.Before(step.wake) {
+	if step.wake = request.ReleaseAt(step.since.Time, scaleDown); now.Before(step.wake) {
 		return step
 	}
 	taint, settled := idleTaint(node, now)
@@ -63,24 +67,43 @@ func (d *decider) releaseIdle(ctx context.Context, snapshot *simulator.Snapshot,
 			continue
 		}
 		class, pool := lo.FromPtr(snapshot.Classes[string(request.Spec.Class)]).Spec, lo.FromPtr(snapshot.Pools[string(request.Spec.Pool)]).Spec
-		step := nextIdleStep(request, node, lo.HasKey(idle, request), class.Paused || pool.Paused, class.ScaleDown.Delay(), d.clock.Now())
+		changed := d.withUse(request, plan)
+		step := nextIdleStep(changed, node, lo.HasKey(idle, request), class.Paused || pool.Paused, class.ScaleDown, d.clock.Now())
 		if !step.release {
 			wake = earliest(wake, step.wake)
 		}
-		err = lo.CoalesceOrEmpty(d.applyIdleStep(ctx, request, node, step), err)
+		err = errors.Join(err, d.applyIdleStep(ctx, request, changed, node, step))
 	}
 	return wake, err
 }
 
+// withUse returns a shallow copy of a request, whose status says of what use its node is.
+func (d *decider) withUse(request *ccv1.NodeRequest, plan *simulator.Plan) *ccv1.NodeRequest {
+	changed := *request
+	status := &changed.Status
+	status.Conditions = slices.Clone(status.Conditions)
+	if unusable := plan.Unusable[request.Name]; unusable != nil {
+		d.setCondition(&status.Conditions, request, ccv1.ConditionUsable, metav1.ConditionFalse, unusable.Reason, unusable.Message)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, ccv1.ConditionUsable)
+	}
+	switch {
+	case !plan.CardsIdle[request.Name]:
+		status.CardsIdleSince = nil
+	case status.CardsIdleSince == nil:
+		status.CardsIdleSince = new(metav1.NewTime(d.clock.Now()))
+	}
+	return &changed
+}
+
 // applyIdleStep copies what it changes, since the objects are the cache's.
-func (d *decider) applyIdleStep(ctx context.Context, request *ccv1.NodeRequest, node *corev1.Node, step idleStep) error {
+func (d *decider) applyIdleStep(ctx context.Context, request, next *ccv1.NodeRequest, node *corev1.Node, step idleStep) error {
 	if step.release {
 		return cluster.Release(ctx, d.client, request)
 	}
-	if step.since != request.Status.IdleSince {
-		changed := request.DeepCopy()
-		changed.Status.IdleSince = step.since
-		if err := d.patchStatus(ctx, request, changed); err != nil {
+	next.Status.IdleSince = step.since
+	if !equality.Semantic.DeepEqual(&request.Status, &next.Status) {
+		if err := d.patchStatus(ctx, request, next.DeepCopy()); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -53,13 +54,14 @@ func evicting(request *ccv1.NodeRequest) bool {
 
 // migrate takes each move a step further, and starts new ones. The condition is all that
 // it changes until a move's places are ready: the plan then has the nodes bought.
-// steered is false while any node's taints may not have reached the scheduler.
-func (d *decider) migrate(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan, steered bool) (wake time.Time, err error) {
+// unsteered are the classes of which some node's taints may not have reached the scheduler.
+func (d *decider) migrate(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan, unsteered map[ccv1.LabelValue]bool) (wake time.Time, err error) {
 	now := d.clock.Now()
 	d.mover.resting = lo.OmitBy(d.mover.resting, func(_ types.UID, p pause) bool { return !now.Before(p.until) })
 	ledgers := map[ccv1.LabelValue]*moveLedger{}
+	moving := lo.Keyify(lo.Map(slices.Concat(plan.Moves, plan.Candidates), func(m simulator.Move, _ int) string { return string(m.Request.Spec.Class) }))
 	for _, class := range snapshot.Classes {
-		if lo.FromPtr(class.Spec.ActiveMigration).Enabled || len(class.Status.Moved) > 0 {
+		if lo.HasKey(moving, class.Name) || len(class.Status.Moved) > 0 {
 			ledgers[ccv1.LabelValue(class.Name)] = &moveLedger{decider: d, snapshot: snapshot, class: class.DeepCopy()}
 		}
 	}
@@ -67,7 +69,7 @@ func (d *decider) migrate(ctx context.Context, snapshot *simulator.Snapshot, pla
 	considered := map[string]bool{}
 	for _, move := range plan.Moves {
 		considered[move.Request.Name] = true
-		err = cmp.Or(d.continueMove(ctx, ledgers[move.Request.Spec.Class], move, steered), err)
+		err = cmp.Or(d.continueMove(ctx, ledgers[move.Request.Spec.Class], move, !unsteered[move.Request.Spec.Class]), err)
 	}
 	for _, ledger := range ledgers {
 		err = cmp.Or(ledger.settle(ctx), err)
@@ -98,7 +100,7 @@ func (d *decider) forgetEvicted(snapshot *simulator.Snapshot) {
 // considerMove starts a move, or says what blocks it and returns when that may end by itself.
 func (d *decider) considerMove(ctx context.Context, ledger *moveLedger, move simulator.Move) (due time.Time, err error) {
 	request := move.Request
-	ripe := lo.FromPtr(meta.FindStatusCondition(request.Status.Conditions, ccv1.ConditionReady)).LastTransitionTime.Add(ledger.class.Spec.ActiveMigration.Delay())
+	ripe := ripeAt(move, ledger.class, d.clock.Now())
 	rest, resting := d.mover.resting[request.UID]
 	refusal := cmp.Or(move.Refusal, ledger.noTurn())
 	switch {
@@ -120,6 +122,16 @@ func (d *decider) considerMove(ctx context.Context, ledger *moveLedger, move sim
 	}
 	ledger.started = true
 	return due, d.setMigrating(ctx, request, &simulator.Refusal{Reason: ccv1.ReasonReplacing, Message: "waiting for better nodes to be ready"}, true)
+}
+
+// ripeAt is when a move may start: once the cards have been idle, or the node has served, for long enough.
+func ripeAt(move simulator.Move, class *ccv1.ComputeClass, now time.Time) time.Time {
+	if !move.Vacate {
+		return move.Request.ReadyAt().Add(lo.FromPtr(class.Spec.ActiveMigration).Delay())
+	}
+	// The time must be on record before the move begins, and saving it brings us back.
+	since := lo.FromPtrOr(move.Request.Status.CardsIdleSince, metav1.NewTime(now.Add(time.Second)))
+	return since.Add(class.Spec.ScaleDown.Delay())
 }
 
 // askBudgets tries each eviction as a dry run, so that no node is bought for pods that may not leave.

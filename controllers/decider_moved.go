@@ -50,7 +50,7 @@ func (l *moveLedger) readyPods(w workload) int32 {
 	if l.ready == nil {
 		l.ready = map[workload]int32{}
 		for _, pod := range l.snapshot.Pods {
-			if simulator.Replicated(pod) && isReady(pod) && !l.mover.evicted[pod.UID] {
+			if simulator.Replicated(pod) && isReady(pod) && !l.mover.evicted[pod.UID] && !simulator.CameBack(pod, l.snapshot.Nodes[pod.Spec.NodeName]) {
 				l.ready[workloadOf(pod)]++
 			}
 		}
@@ -107,7 +107,7 @@ func (l *moveLedger) tryEvict(ctx context.Context, pod *corev1.Pod) (*simulator.
 		return refusal, lo.Ternary(refusal == nil, err, nil)
 	}
 	l.mover.evicted, l.ready = lo.Assign(l.mover.evicted, map[types.UID]bool{pod.UID: true}), nil
-	l.event(pod, corev1.EventTypeNormal, ccv1.ConditionMigrating, "Evict", "a node of a better priority is ready for it")
+	l.event(pod, corev1.EventTypeNormal, ccv1.ConditionMigrating, "Evict", "a node that suits it better is ready for it")
 	return nil, nil
 }
 
@@ -130,12 +130,15 @@ func (l *moveLedger) whole(ctx context.Context, m ccv1.MovedWorkload) (bool, err
 // settle forgets the workloads that are whole again, unless their node has more of their pods to evict.
 func (l *moveLedger) settle(ctx context.Context) error {
 	var left []ccv1.MovedWorkload
-	for _, m := range lo.Ternary(lo.FromPtr(l.class.Spec.ActiveMigration).Enabled, l.class.Status.Moved, nil) {
+	for _, m := range l.class.Status.Moved {
 		whole, err := l.whole(ctx, m)
 		if err != nil {
 			return err
 		}
-		if request := l.snapshot.Requests[m.Request]; !whole || request != nil && evicting(request) && !request.Ending() {
+		request := l.snapshot.Requests[m.Request]
+		// Without active migration, a workload that never recovers must not keep the class's only turn.
+		awaited := !whole && lo.FromPtr(l.class.Spec.ActiveMigration).Enabled
+		if awaited || request != nil && evicting(request) && !request.Ending() {
 			left = append(left, m)
 		}
 	}
@@ -155,7 +158,7 @@ func (l *moveLedger) occupied() []string {
 
 // noTurn returns nil if another move may start.
 func (l *moveLedger) noTurn() *simulator.Refusal {
-	most := max(int(l.class.Spec.ActiveMigration.MaxConcurrent), 1)
+	most := max(int(lo.FromPtr(l.class.Spec.ActiveMigration).MaxConcurrent), 1)
 	if len(l.occupied()) < most {
 		return nil
 	}

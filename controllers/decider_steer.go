@@ -1,11 +1,12 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -26,34 +27,37 @@ func isSteering(taint corev1.Taint) bool {
 
 // steering returns the taints that send the scheduler to better nodes. They count for more
 // in its score than a preferred affinity would, and work for pods that are already there.
-func steering(request *ccv1.NodeRequest, rank int) []corev1.Taint {
+func steering(request *ccv1.NodeRequest, node *corev1.Node, rank int, now time.Time) []corev1.Taint {
 	taints := lo.Times(min(rank, maxRank), func(i int) corev1.Taint {
 		return corev1.Taint{Key: fmt.Sprint(ccv1.TaintFallback, i+1), Effect: corev1.TaintEffectPreferNoSchedule}
 	})
 	if evicting(request) {
-		taints = append(taints, simulator.MigratingTaint)
+		closing := simulator.MigratingTaint
+		closing.TimeAdded = new(metav1.NewTime(now.Truncate(time.Second)))
+		taints = append(taints, lo.FindOrElse(node.Spec.Taints, closing, func(t corev1.Taint) bool { return t.MatchTaint(&closing) }))
 	}
 	return taints
 }
 
-// steer sets those taints, and reports whether every node had them already.
-func (d *decider) steer(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan) (steered bool, err error) {
-	steered = true
+// steer sets those taints, and returns the classes of which some node did not have them already.
+func (d *decider) steer(ctx context.Context, snapshot *simulator.Snapshot, plan *simulator.Plan) (unsteered map[ccv1.LabelValue]bool, err error) {
+	unsteered = map[ccv1.LabelValue]bool{}
 	for name, rank := range plan.Ranks {
 		request := snapshot.Requests[name]
 		node := snapshot.Nodes[request.Status.NodeName]
 		if node == nil || request.Starting() {
 			continue
 		}
-		wanted := steering(request, rank)
+		wanted := steering(request, node, rank, d.clock.Now())
 		ours, others := lo.FilterReject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return isSteering(t) })
 		if !slices.Equal(ours, wanted) {
 			changed := node.DeepCopy()
 			changed.Spec.Taints = slices.Concat(others, wanted)
-			steered, err = false, cmp.Or(d.patch(ctx, node, changed), err)
+			unsteered[request.Spec.Class] = true
+			err = errors.Join(err, d.patch(ctx, node, changed))
 		}
 	}
-	return steered, err
+	return unsteered, err
 }
 
 // evictTrespassers frees devices that the agent would never give to their pods. None of those has started.
@@ -63,7 +67,7 @@ func (d *decider) evictTrespassers(ctx context.Context, plan *simulator.Plan) (e
 		if failure == nil {
 			d.event(pod, corev1.EventTypeWarning, ccv1.ReasonNamespaceNotAllowed, "Evict", "its namespace may not use this node's class, and another pod needs the room")
 		}
-		err = cmp.Or(failure, err)
+		err = errors.Join(err, failure)
 	}
 	return err
 }

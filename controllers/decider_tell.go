@@ -70,6 +70,9 @@ func (d *decider) tell(plan *simulator.Plan, now time.Time) (wake time.Time) {
 	for _, placed := range plan.Placed {
 		if order := placed.Order; placed.Stage == simulator.StageStarting {
 			message := fmt.Sprintf("a node of priority %s is on its way from pool %s", order.Priority, order.Pool)
+			if placed.AwaitsLabels {
+				message = fmt.Sprintf("node %s is ready, and has yet to get a label that the pod needs", placed.Node)
+			}
 			say(placed.Pod, corev1.EventTypeNormal, simulator.Refusal{Reason: ccv1.ReasonNodeStarting, Message: message})
 		} else {
 			// It is between two orders, and must not get a new allowance by that.

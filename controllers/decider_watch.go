@@ -10,21 +10,17 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // register has every event lead to the one plan. The queue keeps the earliest time
 // for a key, so a burst is planned once, a window after its first event.
 func (d *decider) register(mgr ctrl.Manager) error {
-	kinds, err := cluster.Kinds(mgr.GetRESTMapper())
-	if err != nil {
-		return err
-	}
-	d.kinds = kinds
 	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	plan := func(q queue) { q.AddAfter(ctrl.Request{}, d.BatchWindow) }
 	batch := handler.Funcs{
@@ -36,8 +32,8 @@ func (d *decider) register(mgr ctrl.Manager) error {
 			}
 		},
 	}
-	builder := ctrl.NewControllerManagedBy(mgr).Named("decider")
-	for _, kind := range kinds {
+	builder := ctrl.NewControllerManagedBy(mgr).Named("decider").WithOptions(controller.Options{RateLimiter: promptRetries()})
+	for _, kind := range d.kinds {
 		builder = builder.Watches(kind.Object, batch)
 	}
 	return builder.Complete(d)
@@ -53,7 +49,8 @@ func bearsOnPlan(before, after client.Object) bool {
 		b, _ := after.(*corev1.Pod)
 		return a.Status.Phase != b.Status.Phase || a.Status.NominatedNodeName != b.Status.NominatedNodeName ||
 			a.Annotations[ccv1.AnnotationSafeToEvict] != b.Annotations[ccv1.AnnotationSafeToEvict] ||
-			cluster.Unschedulable(a) != cluster.Unschedulable(b) || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+			simulator.Unschedulable(a) != simulator.Unschedulable(b) || simulator.VerdictOn(a).Message != simulator.VerdictOn(b).Message ||
+			a.Annotations[ccv1.AnnotationDoNotDisrupt] != b.Annotations[ccv1.AnnotationDoNotDisrupt] || !equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
 	case *corev1.Node:
 		b, _ := after.(*corev1.Node)
 		return readyCondition(a).Status != readyCondition(b).Status || a.Annotations[ccv1.AnnotationScaleDownDisabled] != b.Annotations[ccv1.AnnotationScaleDownDisabled] ||

@@ -169,6 +169,7 @@ func TestADriverThatNeverPublishes(t *testing.T) {
 		r := driverRig(t, tpus, ChipPods("app", 2, 4))
 		r.join("p-1")
 		r.drive("p-1", chips(4, "v5e"))
+		r.bind("p-1")
 		timeOut(r)
 		timeOut(r)
 		assert.Len(t, r.names(), 2)

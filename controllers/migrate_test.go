@@ -76,7 +76,7 @@ func TestPodsMoveOneAtATimeToANodeThatIsReady(t *testing.T) {
 	require.Equal(t, []string{"app-0", "app-1"}, r.evicted)
 	// The emptied node is not paid for while its last pod comes up, but its turn lasts.
 	r.terminate("next-1")
-	r.decider = &decider{env: r.env, kinds: r.decider.kinds}
+	r.decider = &decider{env: r.env}
 	r.replace("new-1", corev1.ConditionFalse)
 	r.settle(24 * time.Hour)
 	require.Equal(t, []string{"next-2 WaitingForTurn", "spot-3 "}, r.moves())

@@ -35,10 +35,7 @@ type observer struct {
 	logged map[string]int
 }
 
-func (o *observer) register(mgr ctrl.Manager) (err error) {
-	if o.kinds, err = cluster.Kinds(mgr.GetRESTMapper()); err != nil {
-		return err
-	}
+func (o *observer) register(mgr ctrl.Manager) error {
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			if err := o.report(ctx); err != nil && ctx.Err() == nil {
@@ -87,7 +84,7 @@ func (o *observer) admit(snapshot *simulator.Snapshot) {
 		if !simulator.IsWaiting(pod) {
 			continue
 		}
-		if cluster.Unschedulable(pod) {
+		if simulator.Unschedulable(pod) {
 			admitted := pod.DeepCopy()
 			_, err := admission.Mutate(admitted, snapshot.Namespace(pod.Namespace), admission.WithClasses(snapshot.Classes), admission.WithGKESelector(o.GKESelector))
 			if err == nil && len(admission.Classes(admitted)) > 0 {

@@ -3,16 +3,20 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -27,15 +31,28 @@ type poolReconciler struct{ *env }
 
 func (r poolReconciler) register(mgr ctrl.Manager) error {
 	poolOf := func(request *ccv1.NodeRequest, _ int) string { return string(request.Spec.Pool) }
+	poolsOfNode := func(ctx context.Context, name string) ([]string, error) {
+		requests, err := r.requestsBy(ctx, byNode, name)
+		return lo.Map(requests, poolOf), err
+	}
 	return ctrl.NewControllerManagedBy(mgr).Named("pool").
+		WithOptions(controller.Options{RateLimiter: promptRetries()}).
 		For(&ccv1.ComputePool{}).
 		Watches(&ccv1.NodeRequest{}, enqueue(func(_ context.Context, request *ccv1.NodeRequest) ([]string, error) {
 			return []string{poolOf(request, 0)}, nil
 		})).
 		Watches(&ccv1.PhysicalGPU{}, enqueue(func(ctx context.Context, card *ccv1.PhysicalGPU) ([]string, error) {
-			requests, err := r.requestsBy(ctx, byNode, card.Spec.NodeName)
-			return lo.Map(requests, poolOf), err
+			return poolsOfNode(ctx, card.Spec.NodeName)
 		})).
+		Watches(&corev1.Node{}, enqueue(func(ctx context.Context, node *corev1.Node) ([]string, error) { return poolsOfNode(ctx, node.Name) }),
+			onChange(func(a, b *corev1.Node) bool { return !maps.Equal(a.Labels, b.Labels) })).
+		Watches(&storagev1.CSINode{}, enqueue(func(ctx context.Context, node *storagev1.CSINode) ([]string, error) {
+			return poolsOfNode(ctx, node.Name)
+		})).
+		// A new or edited class may be one that a cooldown spares.
+		Watches(&ccv1.ComputeClass{}, enqueue(func(ctx context.Context, _ *ccv1.ComputeClass) ([]string, error) {
+			return r.poolsWhere(ctx, func(pool *ccv1.ComputePool) bool { return pool.Status.Cooldown != nil })
+		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&appsv1.DaemonSet{}, enqueue(func(ctx context.Context, set *appsv1.DaemonSet) ([]string, error) {
 			return r.poolsWhere(ctx, func(*ccv1.ComputePool) bool { return isDriver(set) })
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -77,7 +94,8 @@ func (r poolReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.R
 
 // setStatus returns when the status will change by itself.
 func (r poolReconciler) setStatus(ctx context.Context, pool *ccv1.ComputePool, requests []*ccv1.NodeRequest) (time.Time, error) {
-	if err := r.observe(ctx, pool, requests); err != nil {
+	wake, err := r.observe(ctx, pool, requests)
+	if err != nil {
 		return time.Time{}, err
 	}
 	resolved := pool.Resolved()
@@ -93,15 +111,22 @@ func (r poolReconciler) setStatus(ctx context.Context, pool *ccv1.ComputePool, r
 	cards := lo.FromPtr(resolved.Spec.Machine.Accelerator)
 	pool.Status.Summary = ccv1.PoolSummary{Accelerator: cards.Type, Cards: cards.Count, CapacityType: resolved.Spec.Capacity(), MaxNodes: resolved.Spec.MaxNodes}
 	pool.Status.Nodes, pool.Status.Decider = int32(len(requests)), r.Decider
-	return r.setReady(pool), nil
+	var classes ccv1.ComputeClassList
+	if err := r.client.List(ctx, &classes, client.UnsafeDisableDeepCopy); err != nil {
+		return time.Time{}, err
+	}
+	return earliest(wake, r.setReady(pool, simulator.LeastHindered(resolved, lo.ToSlicePtr(classes.Items), r.clock.Now()))), nil
 }
 
 // setReady returns when the condition will change by itself.
-func (r poolReconciler) setReady(pool *ccv1.ComputePool) (wake time.Time) {
+func (r poolReconciler) setReady(pool *ccv1.ComputePool, order *ccv1.NodeRequestSpec) (wake time.Time) {
 	set := func(reason ccv1.Reason, message string) {
 		r.setCondition(&pool.Status.Conditions, pool, ccv1.ConditionReady, metav1.ConditionFalse, reason, message)
 	}
-	problem, closed, obstacle := simulator.CheckPool(pool.Resolved()), simulator.PoolClosed(pool, r.clock.Now()), pool.Obstacle()
+	problem := simulator.CheckPool(pool.Resolved())
+	closed := simulator.PoolClosed(pool, order, r.clock.Now())
+	cooldown := pool.Status.CooldownFor(order, r.clock.Now())
+	obstacle := pool.Obstacle()
 	switch {
 	case pool.DeletionTimestamp != nil:
 		set(ccv1.ReasonDeleting, awaitedByDeletion(pool))
@@ -113,9 +138,9 @@ func (r poolReconciler) setReady(pool *ccv1.ComputePool) (wake time.Time) {
 		set(problem.Reason, problem.Message)
 	case closed == nil:
 		r.setVerdict(&pool.Status.Conditions, pool, ccv1.ConditionReady, nil)
-	case closed.Reason == ccv1.ReasonPoolUnavailable && pool.Status.Cooldown != nil:
-		set(pool.Status.Cooldown.Reason, closed.Message)
-		return pool.Status.Cooldown.Until.Time
+	case closed.Reason == ccv1.ReasonPoolUnavailable && cooldown != nil:
+		set(cooldown.Reason, closed.Message)
+		return cooldown.Until.Time
 	default:
 		set(closed.Reason, closed.Message)
 	}

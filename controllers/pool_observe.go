@@ -3,49 +3,81 @@ package controllers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
-// learntLabels are those that all nodes of a pool share, and that nobody thinks to declare.
-var learntLabels = []string{corev1.LabelOSStable, corev1.LabelArchStable, corev1.LabelTopologyRegion}
+// sample is what a pool's nodes of its present machine report.
+type sample struct {
+	nodes  []*corev1.Node
+	labels []nodelabels.Node
+	cards  []ccv1.Card
+	// volumeLimits is nil unless some node has a CSI driver.
+	volumeLimits map[string]int32
+}
 
-// observe keeps what the pool's nodes report in its status.
-func (r poolReconciler) observe(ctx context.Context, pool *ccv1.ComputePool, requests []*ccv1.NodeRequest) error {
-	machine := pool.Resolved().Spec.Machine
-	hash := simulator.MachineHash(machine)
-	var nodes []*corev1.Node
-	var cards []ccv1.Card
-	for _, request := range requests {
+// observe keeps what the pool's nodes report in its status, and returns when that will change by itself.
+func (r poolReconciler) observe(ctx context.Context, pool *ccv1.ComputePool, requests []*ccv1.NodeRequest) (time.Time, error) {
+	spec := pool.Resolved().Spec
+	hash := simulator.MachineHash(spec.Machine)
+	var s sample
+	// The cache's order is random, and status must not flap with it.
+	for _, request := range slices.SortedFunc(slices.Values(requests), func(a, b *ccv1.NodeRequest) int { return cmp.Compare(a.Name, b.Name) }) {
 		if request.Status.NodeName == "" || request.Ending() || simulator.MachineHash(request.Spec.Machine) != hash {
 			continue
 		}
-		// Cards are taken before the node is ready, so that a smaller one is known by
-		// the time the planner finds that a pod does not fit on it.
-		found, err := r.cards(ctx, request.Status.NodeName)
-		if err != nil {
-			return err
-		}
-		cards = append(cards, lo.Map(found, func(g ccv1.PhysicalGPU, _ int) ccv1.Card { return g.Status.Card })...)
-		node, err := find[corev1.Node](ctx, r.client, request.Status.NodeName)
-		if err != nil {
-			return err
-		}
-		if node != nil && request.Has(ccv1.ConditionReady) {
-			nodes = append(nodes, node)
+		if err := r.addToSample(ctx, &s, request); err != nil {
+			return time.Time{}, err
 		}
 	}
-	accelerator := string(lo.FromPtr(machine.Accelerator).Type)
-	cards = lo.Filter(cards, func(c ccv1.Card, _ int) bool { return c.Accelerator == accelerator })
-	pool.Status.Observed = observed(pool.Status.Observed, hash, nodes, cards)
+	accelerator := string(lo.FromPtr(spec.Machine.Accelerator).Type)
+	s.cards = lo.Filter(s.cards, func(c ccv1.Card, _ int) bool { return c.Accelerator == accelerator })
+	pool.Status.Observed = observed(pool.Status.Observed, hash, s)
+	if pool.Status.Observed == nil {
+		return time.Time{}, nil
+	}
+	order := &ccv1.NodeRequestSpec{Machine: spec.Machine, CapacityType: spec.Capacity(), Zones: spec.Zones, Backend: spec.Backend}
+	return nodelabels.Learn(pool.Status.Observed, nodelabels.Pool{
+		Nodes: s.labels, Zones: spec.Zones, Declared: simulator.NodeLabels(order), WellKnown: simulator.WellKnownLabels(order),
+	}, r.clock.Now()), nil
+}
+
+func (r poolReconciler) addToSample(ctx context.Context, s *sample, request *ccv1.NodeRequest) error {
+	name := request.Status.NodeName
+	cards, cardsErr := r.cards(ctx, name)
+	node, nodeErr := find[corev1.Node](ctx, r.client, name)
+	csiNode, csiErr := find[storagev1.CSINode](ctx, r.client, name)
+	if err := errors.Join(cardsErr, nodeErr, csiErr); err != nil {
+		return err
+	}
+	// Cards are taken before the node is ready, so that a smaller one is known by
+	// the time the planner finds that a pod does not fit on it.
+	s.cards = append(s.cards, lo.Map(cards, func(g ccv1.PhysicalGPU, _ int) ccv1.Card { return g.Status.Card })...)
+	if node == nil || !request.Has(ccv1.ConditionReady) {
+		return nil
+	}
+	s.nodes = append(s.nodes, node)
+	labels := nodelabels.Node{Name: name, Labels: node.Labels, Opened: request.ReadyAt(), MIG: request.Spec.Mode.MIG != nil}
+	// A reused or borrowed node is older than its request, and may have been given anything since.
+	if request.Status.ReassignedAt != nil || ccv1.IsBorrowed(node) {
+		labels.Opened = node.CreationTimestamp.Time
+	}
+	s.labels = append(s.labels, labels)
+	for driver, limit := range simulator.VolumeLimits(csiNode) {
+		s.volumeLimits = lo.Assign(s.volumeLimits, map[string]int32{driver: min(limit, lo.ValueOr(s.volumeLimits, driver, limit))})
+	}
 	return nil
 }
 
@@ -64,16 +96,18 @@ func (r poolReconciler) judgePrediction(pool *ccv1.ComputePool) {
 }
 
 // observed returns the least of what there is now, and what was known before where there is nothing.
-func observed(previous *ccv1.ObservedMachine, hash string, nodes []*corev1.Node, cards []ccv1.Card) *ccv1.ObservedMachine {
+func observed(previous *ccv1.ObservedMachine, hash string, s sample) *ccv1.ObservedMachine {
+	nodes, cards := s.nodes, s.cards
 	result := &ccv1.ObservedMachine{MachineHash: hash}
 	if previous != nil && previous.MachineHash == hash {
 		result = previous.DeepCopy()
 	} else if len(nodes)+len(cards) == 0 {
 		return nil
 	}
-	// The cache's order is random, and status must not flap with it.
+	if s.volumeLimits != nil {
+		result.VolumeLimits = s.volumeLimits
+	}
 	if len(nodes) > 0 {
-		result.Labels = lo.PickByKeys(lo.MinBy(nodes, func(a, b *corev1.Node) bool { return a.Name < b.Name }).Labels, learntLabels)
 		least := simulator.Least(lo.Map(nodes, func(n *corev1.Node, _ int) corev1.ResourceList { return n.Status.Allocatable })...)
 		// A plugin's resources dip when it restarts, and a dip remembered at zero nodes would last for ever.
 		result.Allocatable = lo.OmitBy(least, func(name corev1.ResourceName, amount resource.Quantity) bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,6 +26,12 @@ func (e *env) result(wake time.Time, err error) (ctrl.Result, error) {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: max(wake.Sub(e.clock.Now()), time.Millisecond)}, nil
+}
+
+// promptRetries is for reconcilers that have timers. An error drops the time that they asked
+// to wake at, and the default delay grows to 16 minutes while one write keeps failing.
+func promptRetries() workqueue.TypedRateLimiter[ctrl.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](5*time.Millisecond, 3*time.Second)
 }
 
 // earliest ignores zero times.

@@ -17,6 +17,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/cluster"
+	"github.com/computeclass/computeclass/internal/cooldown"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -29,10 +30,12 @@ type halt struct {
 	message string
 	// final ends the request. If the pool is to blame, it also cools down.
 	final, blamePool bool
+	// ofMode is true if the cause may lie in the order's driver or mode, and so spares other orders.
+	ofMode bool
 }
 
 func waiting(reason ccv1.Reason, message string) *halt {
-	return &halt{reason: reason, message: message}
+	return &halt{reason: reason, message: message, ofMode: reason == ccv1.ReasonWaitingForDevices}
 }
 
 func rejected(reason ccv1.Reason, message string) *halt {
@@ -43,6 +46,22 @@ func failed(reason ccv1.Reason, message string) *halt {
 	return &halt{reason: reason, message: message, final: true, blamePool: true}
 }
 
+func modeFailed(reason ccv1.Reason, message string) *halt {
+	return &halt{reason: reason, message: message, final: true, blamePool: true, ofMode: true}
+}
+
+// failure gives a halt the scope of its cause.
+func (h *halt) failure(request *ccv1.NodeRequest) cooldown.Failure {
+	failure := cooldown.Failure{Reason: h.reason, Message: h.message, Ordered: request.Began(), NoNode: request.Status.NodeName == ""}
+	if h.ofMode {
+		failure.Scope.Devices = request.Spec.Devices()
+	}
+	if h.reason == ccv1.ReasonTimedOut {
+		failure.Scope.ProvisioningTimeout = request.Spec.ProvisioningTimeout
+	}
+	return failure
+}
+
 func (r requestReconciler) register(mgr ctrl.Manager) error {
 	namesBy := func(ctx context.Context, field, value string, keep func(*ccv1.NodeRequest) bool) ([]string, error) {
 		requests, err := r.requestsBy(ctx, field, value)
@@ -50,7 +69,7 @@ func (r requestReconciler) register(mgr ctrl.Manager) error {
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("request").
 		// One worker, so that no two requests are admitted into the same headroom.
-		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 1, RateLimiter: promptRetries()}).
 		For(&ccv1.NodeRequest{}).
 		Watches(&corev1.Node{}, enqueue(func(ctx context.Context, node *corev1.Node) ([]string, error) {
 			return namesBy(ctx, byProviderID, ccv1.ProviderIDOf(node), func(*ccv1.NodeRequest) bool { return true })
@@ -146,12 +165,15 @@ func (r requestReconciler) advance(ctx context.Context, request *ccv1.NodeReques
 		}
 	}
 	request.Status.Deadline = nil
-	return r.updateCooldown(ctx, request, func(c *ccv1.Cooldown) *ccv1.Cooldown { return afterSuccess(c, request.CreationTimestamp.Time) })
+	return cluster.UpdatePoolStatus(ctx, r.client, request.Spec.Pool, func(status *ccv1.ComputePoolStatus) {
+		cooldown.Clear(status, &request.Spec, request.CreationTimestamp.Time)
+	})
 }
 
 func (r requestReconciler) stop(ctx context.Context, request *ccv1.NodeRequest, h *halt) error {
 	if !h.final && r.overdue(request) {
-		h = failed(ccv1.ReasonTimedOut, fmt.Sprintf("not ready after %s: %s", request.Spec.ProvisioningTimeout.Duration, h.message))
+		message := fmt.Sprintf("not ready after %s: %s", request.Spec.ProvisioningTimeout.Duration, h.message)
+		h = &halt{reason: ccv1.ReasonTimedOut, message: message, final: true, blamePool: true, ofMode: h.ofMode}
 	}
 	if !h.final {
 		r.set(request, ccv1.ConditionReady, metav1.ConditionUnknown, h.reason, h.message)
@@ -159,8 +181,8 @@ func (r requestReconciler) stop(ctx context.Context, request *ccv1.NodeRequest, 
 	}
 	// The cooldown comes first. A failed request beside an open pool would be ordered again.
 	if h.blamePool {
-		if err := r.updateCooldown(ctx, request, func(c *ccv1.Cooldown) *ccv1.Cooldown {
-			return r.afterFailure(c, request, r.clock.Now(), h.reason, h.message)
+		if err := cluster.UpdatePoolStatus(ctx, r.client, request.Spec.Pool, func(status *ccv1.ComputePoolStatus) {
+			cooldown.Backoff{First: r.Cooldown, Max: r.MaxCooldown}.Record(status, h.failure(request), r.clock.Now())
 		}); err != nil {
 			return err
 		}

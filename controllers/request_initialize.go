@@ -129,8 +129,10 @@ func checkCard(request *ccv1.NodeRequest, card *ccv1.PhysicalGPU) *halt {
 	switch {
 	case found.ProductName != "" && !right:
 		return failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("node %s has a %s (%s); the pool says %s", card.Spec.NodeName, found.ProductName, found.Accelerator, order.Machine.Accelerator.Type))
-	case healthy.Reason == string(ccv1.ReasonXIDError) || healthy.Reason == string(ccv1.ReasonRebootRequired):
-		return failed(ccv1.Reason(healthy.Reason), fmt.Sprintf("on node %s, %s", card.Spec.NodeName, healthy.Message))
+	case healthy.Reason == string(ccv1.ReasonXIDError):
+		return failed(ccv1.ReasonXIDError, fmt.Sprintf("on node %s, %s", card.Spec.NodeName, healthy.Message))
+	case healthy.Reason == string(ccv1.ReasonRebootRequired):
+		return modeFailed(ccv1.ReasonRebootRequired, fmt.Sprintf("on node %s, %s", card.Spec.NodeName, healthy.Message))
 	case applied.Status == metav1.ConditionFalse:
 		return waiting(ccv1.ReasonWaitingForDevices, applied.Message)
 	// A card may seem lost for a moment, and MPS mends itself.

@@ -28,7 +28,7 @@ func (r requestReconciler) join(ctx context.Context, request *ccv1.NodeRequest) 
 	}
 	before := node.DeepCopy()
 	if err := directOperator(node, &request.Spec); err != nil {
-		return failed(ccv1.ReasonInvalidMode, err.Error()), nil
+		return modeFailed(ccv1.ReasonInvalidMode, err.Error()), nil
 	}
 	// An adopted or reused machine may have served another request, and a surplus one was closed.
 	node.Labels = lo.OmitByKeys(node.Labels, []string{ccv1.LabelTenant, ccv1.LabelDriver, ccv1.LabelDevicePluginGPU})

@@ -70,7 +70,7 @@ func (r requestReconciler) checkMode(ctx context.Context, order *ccv1.NodeReques
 
 // checkPool admits nothing to a group that the pool is not known to own.
 func (r requestReconciler) checkPool(ctx context.Context, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (*halt, error) {
-	if closed := simulator.PoolClosed(pool, r.clock.Now()); closed != nil {
+	if closed := simulator.PoolClosed(pool, order, r.clock.Now()); closed != nil {
 		return rejected(closed.Reason, closed.Message), nil
 	}
 	if pending := backendPending(pool); pending != "" {

@@ -93,7 +93,7 @@ func (r requestReconciler) followMIGManager(ctx context.Context, request *ccv1.N
 	case state == "":
 		return waiting(ccv1.ReasonWaitingForDevices, fmt.Sprintf("NVIDIA's MIG manager has not begun to apply %s; does it run on the node?", config)), nil
 	case state == "failed":
-		return failed(ccv1.ReasonConfigurationError, fmt.Sprintf("NVIDIA's MIG manager failed to apply %s to node %s", config, node.Name)), nil
+		return modeFailed(ccv1.ReasonConfigurationError, fmt.Sprintf("NVIDIA's MIG manager failed to apply %s to node %s", config, node.Name)), nil
 	}
 	return waiting(ccv1.ReasonWaitingForDevices, fmt.Sprintf("NVIDIA's MIG manager is applying %s: %s is %s", config, labelMIGState, state)), nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -28,6 +30,8 @@ func (r requestReconciler) reassign(ctx context.Context, request *ccv1.NodeReque
 	if equality.Semantic.DeepEqual(next, &request.Spec) {
 		status := &request.Status
 		status.Successor, status.IdleSince, status.ReassignedAt = nil, nil, new(metav1.NewTime(r.clock.Now()))
+		status.Served = nil
+		status.Missed = nil
 		meta.RemoveStatusCondition(&status.Conditions, ccv1.ConditionRegistered)
 		meta.RemoveStatusCondition(&status.Conditions, ccv1.ConditionMigrating)
 		r.set(request, ccv1.ConditionReady, metav1.ConditionUnknown, ccv1.ReasonReassigning, "the node is being made over")
@@ -38,7 +42,9 @@ func (r requestReconciler) reassign(ctx context.Context, request *ccv1.NodeReque
 	case err != nil || !wake.IsZero():
 		return wake, err
 	case objection != "":
-		// The decider lifts the taint.
+		if err := r.reopen(ctx, request); err != nil {
+			return time.Time{}, err
+		}
 		r.event(request, corev1.EventTypeNormal, ccv1.ReasonReassigning, "Reuse", "called off: "+objection)
 		request.Status.Successor = nil
 		return time.Time{}, r.patchStatus(ctx, before, request)
@@ -47,6 +53,17 @@ func (r requestReconciler) reassign(ctx context.Context, request *ccv1.NodeReque
 	request.Spec = *next
 	metav1.SetMetaDataLabel(&request.ObjectMeta, ccv1.LabelClass, string(next.Class))
 	return time.Time{}, r.patch(ctx, before, request)
+}
+
+// reopen lifts the taint, so that the next try judges by what happens from then on.
+func (r requestReconciler) reopen(ctx context.Context, request *ccv1.NodeRequest) error {
+	node, err := r.nodeOf(ctx, request.Status.ProviderID)
+	if node == nil {
+		return err
+	}
+	before := node.DeepCopy()
+	node.Spec.Taints = withoutTaint(node.Spec.Taints, ccv1.TaintIdle)
+	return r.patch(ctx, before, node)
 }
 
 // vacate closes the node, and returns when it will have settled or, after that, why it may not be reused.
@@ -79,16 +96,25 @@ func (r requestReconciler) vacate(ctx context.Context, request *ccv1.NodeRequest
 }
 
 // latecomer names a new pod that the taint may be keeping off the node. A node that is only between
-// two pods of a Job or a StatefulSet is not idle, and its card might not be had again.
+// two pods of a Job or a StatefulSet is not idle, and its card might not be had again. A pod
+// that needs another mode is no objection: the reuse may well be for it.
 func (r requestReconciler) latecomer(ctx context.Context, order *ccv1.NodeRequestSpec, since time.Time) (string, error) {
 	var pods corev1.PodList
 	err := r.client.List(ctx, &pods, client.InNamespace(order.Tenant), client.UnsafeDisableDeepCopy)
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; simulator.IsWaiting(pod) && pod.CreationTimestamp.After(since) && slices.Contains(admission.Classes(pod), string(order.Class)) {
-			return pod.Namespace + "/" + pod.Name, nil
-		}
+	recent := lo.Filter(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod, _ int) bool {
+		return simulator.IsWaiting(pod) && pod.CreationTimestamp.After(since) && slices.Contains(admission.Classes(pod), string(order.Class))
+	})
+	if len(recent) == 0 || err != nil {
+		return "", err
 	}
-	return "", err
+	snapshot, err := cluster.Snapshot(ctx, r.client, r.kinds)
+	if err != nil {
+		return "", err
+	}
+	if pod := simulator.FirstToSuit(ctx, snapshot, simulator.Options{Now: r.clock.Now()}, order, recent); pod != nil {
+		return pod.Namespace + "/" + pod.Name, nil
+	}
+	return "", nil
 }
 
 // admitAgain holds the successor against its class's limits, on the worker that admits all requests.

@@ -23,7 +23,7 @@ const lateDevices = 2 * time.Minute
 func (r requestReconciler) checkSupply(ctx context.Context, request *ccv1.NodeRequest, pool *ccv1.ComputePool, node *corev1.Node, published []*resourcev1.ResourceSlice) (*halt, error) {
 	delivery, err := simulator.Inspect(&request.Spec, pool, node, published)
 	if err != nil {
-		return failed(ccv1.ReasonInvalidMode, err.Error()), nil
+		return modeFailed(ccv1.ReasonInvalidMode, err.Error()), nil
 	}
 	if delivery == nil {
 		return nil, nil
@@ -47,7 +47,7 @@ func (r requestReconciler) checkSupply(ctx context.Context, request *ccv1.NodeRe
 	case r.clock.Now().Before(patienceEnd(request)) && !r.overdue(request):
 		h = waiting(ccv1.ReasonWaitingForDevices, delivery.Shortage)
 	case delivery.Unusable:
-		h = failed(ccv1.ReasonNodeMismatch, fmt.Sprintf("on node %s, %s", node.Name, delivery.Shortage))
+		h = modeFailed(ccv1.ReasonNodeMismatch, fmt.Sprintf("on node %s, %s", node.Name, delivery.Shortage))
 	}
 	if h != nil && !h.final && !r.overdue(request) {
 		return h, nil

@@ -18,6 +18,10 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonVolumeNotFound:        "Create the PersistentVolumeClaim or its volume, or correct claimName in the pod's volumes.",
 	ccv1.ReasonVolumeNotBound:        "See the events of the PersistentVolumeClaim. A StorageClass with volumeBindingMode: WaitForFirstConsumer binds once the node is known.",
 	ccv1.ReasonVolumeZoneConflict:    "Add a pool in the volume's zone, and give new volumes a StorageClass with volumeBindingMode: WaitForFirstConsumer.",
+	ccv1.ReasonVolumeNodeConflict:    "The volume is a disk of that node. Free room there or, if its data may be lost, delete the PersistentVolumeClaim and the pod so that both are made anew.",
+	ccv1.ReasonVolumeInUse:           "Give each pod a volume of its own, as a StatefulSet does, or use one that is ReadWriteMany. A Deployment of one replica needs strategy.type: Recreate.",
+	ccv1.ReasonVolumeLimitReached:    "Give the pod fewer volumes, or add a priority with machines that attach more.",
+	ccv1.ReasonSchedulerRefused:      "Mend what the message names, in the pod or on the nodes. A pod that asks for something else gets a node at once.",
 	ccv1.ReasonNoMatchingPool:        "Create a ComputePool that passes the priority's filters, or loosen those.",
 	ccv1.ReasonNamespaceConflict:     "The shared card serves another namespace. Make the pod again, so that the webhook steers it to a node of its own, or set allowCrossNamespaceSharing on the class.",
 	ccv1.ReasonSelectorConflict:      "Remove that rule from the pod's node affinity or nodeSelector, or declare the label in the pool's machine.labels.",
@@ -46,7 +50,8 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonStockout:           "Against stockouts, give the class more zones, capacity types or cards.",
 	ccv1.ReasonQuotaExceeded:      "Have the cloud raise the quota that it names.",
 	ccv1.ReasonConfigurationError: "It will fail again until what the cloud names is mended, such as its rights, addresses or reservation.",
-	ccv1.ReasonTimedOut:           "If its nodes are only slow, raise the priority's provisioningTimeout; otherwise mend what the last one waited for. Timeouts that add up to more than a cooldown keep later priorities from being reached.",
+	ccv1.ReasonTimedOut:           "If its nodes are only slow, raise the priority's provisioningTimeout; otherwise mend what the last one waited for.",
+	ccv1.ReasonOrderRejected:      "Have the admission policy, webhook or role that is named allow the NodeRequest.",
 	ccv1.ReasonNodeMismatch:       "Make the pool's machine and zones say what its nodes really are.",
 	ccv1.ReasonDevicesDiffer:      "Make the class and the claim suit what the nodes have, or mend the nodes' driver and then have the pool forget them. An edit of its spec.machine does that too.",
 	ccv1.ReasonNodeLost:           "See why the machine went away. Spot machines go at short notice, whatever the PodDisruptionBudgets say; a pod that has a controller is made again.",
@@ -57,7 +62,8 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonCardInUse:       "End the processes that use the card, so that its mode can change.",
 	ccv1.ReasonRebootRequired:  "Reboot the node, or turn MIG on in the machine's image.",
 
-	ccv1.ReasonFitsNow:             "Nothing to do: the scheduler tries again within 5 minutes. If it still refuses, it applies a rule that the planner does not know, such as a limit on attached volumes.",
+	ccv1.ReasonFitsNow:             "Nothing to do yet: the scheduler is about to place it. If it goes on refusing, ask again in a minute.",
+	ccv1.ReasonWaitingForLabels:    "Wait. If the label has not come 2 minutes after the node was ready, the pool learns that, and the next priority is tried.",
 	ccv1.ReasonScaleUpPending:      "Nothing to do: the node is ordered once the scheduler has failed to place the pod.",
 	ccv1.ReasonNodeStarting:        "Wait. If the node is not ready in time, it is released and the next priority is tried.",
 	ccv1.ReasonControllerDown:      "Start computeclass-controller in namespace " + SystemNamespace + ", or read its log. Until it runs, no node is bought or released, and no pod with a class can be made.",
@@ -75,11 +81,13 @@ var advice = map[ccv1.Reason]string{
 	ccv1.ReasonRunning:             "Nothing to do.",
 	ccv1.ReasonEnded:               "It waits for no node. If it was disrupted, more replicas or a priority other than Spot would soften that.",
 
-	ccv1.ReasonNodeBusy:       "It goes once its pods have ended and scaleDown.after has passed. To hasten that, drain it.",
-	ccv1.ReasonNodeIdle:       "Nothing to do. To release idle nodes sooner, lower the class's scaleDown.after.",
-	ccv1.ReasonKeptByMinNodes: "Lower minNodes on the class or on its priority.",
-	ccv1.ReasonNodeNotManaged: "Remove it by the means that made it.",
-	ccv1.ReasonWaitingForPods: "It is cordoned, and goes once its pods have ended. To hasten that, drain it.",
+	ccv1.ReasonNodeBusy:          "It goes once its pods have ended and scaleDown.after has passed. To hasten that, delete its NodeRequest and drain it.",
+	ccv1.ReasonNodeIdle:          "Nothing to do. To release idle nodes sooner, lower the class's scaleDown.after.",
+	ccv1.ReasonKeptByMinNodes:    "Lower minNodes on the class or on its priority.",
+	ccv1.ReasonNodeCordoned:      "Uncordon it to have it used or released as usual, or delete its NodeRequest to release it now.",
+	ccv1.ReasonScaleDownDisabled: "Remove the annotation to have it released.",
+	ccv1.ReasonNodeNotManaged:    "Remove it by the means that made it.",
+	ccv1.ReasonWaitingForPods:    "It is cordoned, and goes once its pods have ended. To hasten that, drain it.",
 }
 
 // adviceFor also has an answer for reasons that are newer than this program.
@@ -109,7 +117,7 @@ func severityOf(reason ccv1.Reason) severity {
 		return fine
 	case slices.Contains([]ccv1.Reason{
 		ccv1.ReasonScaleUpPending, ccv1.ReasonNodeStarting, ccv1.ReasonWaitingForMachine, ccv1.ReasonWaitingForNode, ccv1.ReasonWaitingForDevices,
-		ccv1.ReasonWaitingForPods, ccv1.ReasonNodeIdle, ccv1.ReasonKeptByMinNodes, ccv1.ReasonOnLowerPriority, ccv1.ReasonDevicesHeld, ccv1.ReasonCPULimitLow,
+		ccv1.ReasonWaitingForLabels, ccv1.ReasonWaitingForPods, ccv1.ReasonNodeIdle, ccv1.ReasonKeptByMinNodes, ccv1.ReasonOnLowerPriority, ccv1.ReasonDevicesHeld, ccv1.ReasonCPULimitLow,
 	}, reason):
 		return underway
 	}

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,8 +50,17 @@ func (w *World) kubectl(arguments ...string) []string {
 }
 
 func (w *World) patch(object ref, operations ...operation) []string {
-	return w.kubectl(slices.Concat([]string{"patch", object.String()}, namespaceFlag(object.namespace),
-		[]string{"--type=json", "--patch", string(lo.Must(json.Marshal(operations)))})...)
+	return w.withEffect(effect{object, operations}, w.kubectl(slices.Concat([]string{"patch", object.String()}, namespaceFlag(object.namespace),
+		[]string{"--type=json", "--patch", string(lo.Must(json.Marshal(operations)))})...))
+}
+
+func (w *World) labelCommand(namespace string, labels map[string]string) []string {
+	arguments := []string{"label", "namespace/" + namespace, "--overwrite"}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		arguments = append(arguments, key+"="+labels[key])
+	}
+	relabel := set("/metadata/labels", lo.Assign(w.Namespace(namespace).Labels, labels))
+	return w.withEffect(effect{ref{kind: kindNamespace, name: namespace}, []operation{relabel}}, w.kubectl(arguments...))
 }
 
 func namespaceFlag(namespace string) []string {
@@ -103,5 +113,5 @@ func (g *group) deletePods() []string {
 		return nil
 	}
 	names := lo.Map(g.pods, func(pod *corev1.Pod, _ int) string { return podRef(pod).String() })
-	return g.kubectl(slices.Concat([]string{"delete"}, names, namespaceFlag(g.pod().Namespace))...)
+	return g.withEffect(effect{object: g.owner}, g.kubectl(slices.Concat([]string{"delete"}, names, namespaceFlag(g.pod().Namespace))...))
 }

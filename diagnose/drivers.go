@@ -48,7 +48,7 @@ func (r remedy) blameDriver() ([]Note, Fix) {
 		return nil, Fix{}
 	}
 	note := notef(ccv1.ReasonDevicesDiffer, "pool %s goes by its real nodes, which differ from the prediction: %s", pool.Name, learnt.Difference)
-	forget := r.kubectl("patch", poolRef(pool.Name).String(), "--subresource=status", "--type=merge", "--patch", `{"status":{"published":null}}`)
+	forget := r.forget(poolRef(pool.Name), "published")
 	return lo.Ternary(unavailable, nil, []Note{note}), Fix{adviceFor(ccv1.ReasonDevicesDiffer), forget}
 }
 

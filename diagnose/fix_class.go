@@ -18,8 +18,8 @@ import (
 	"github.com/computeclass/computeclass/simulator"
 )
 
-func classRef(name string) ref { return ref{kind: "ComputeClass", name: name} }
-func poolRef(name string) ref  { return ref{kind: "ComputePool", name: name} }
+func classRef(name string) ref { return ref{kind: kindClass, name: name} }
+func poolRef(name string) ref  { return ref{kind: kindPool, name: name} }
 
 func (r remedy) labelNamespace() Fix {
 	class := r.Classes[lo.FirstOrEmpty(admission.Classes(r.pod()))]
@@ -38,7 +38,7 @@ func (r remedy) labelNamespace() Fix {
 	pairs := lo.Map(slices.Sorted(maps.Keys(labels)), func(key string, _ int) string { return key + "=" + labels[key] })
 	return Fix{
 		fmt.Sprintf("Use another class, or have the owner of class %s admit the namespace by labelling it %s.", class.Name, strings.Join(pairs, " ")),
-		r.kubectl(append([]string{"label", "namespace/" + r.pod().Namespace, "--overwrite"}, pairs...)...),
+		r.labelCommand(r.pod().Namespace, labels),
 	}
 }
 
@@ -89,7 +89,18 @@ func (r remedy) correctPool() Fix {
 	return r.addPriority()
 }
 
-func (r remedy) raiseLimits() Fix { return r.raise("Wait for other pods to end, or", r.closest) }
+func (r remedy) raiseLimits() Fix {
+	// The closest step may be at a limit that is not ours to raise.
+	for _, step := range r.Ladder() {
+		if step.Reason != ccv1.ReasonLimitReached {
+			continue
+		}
+		if fix := r.raise("Wait for other pods to end, or", step); fix.Text != "" {
+			return fix
+		}
+	}
+	return r.addPriority()
+}
 
 // raise words the least limits that let a step serve the pods, or returns nothing if none would.
 func (r remedy) raise(lead string, step simulator.Step) Fix {
@@ -131,7 +142,7 @@ func (r remedy) reopenPool() Fix {
 	if pool == nil {
 		return Fix{}
 	}
-	cooldown := r.cooldown(pool.Name)
+	cooldown := r.cooldown(r.closest.Attempt)
 	if cooldown.Reason == "" {
 		return r.addPriority()
 	}

@@ -46,6 +46,8 @@ var remedies = map[ccv1.Reason]func(remedy) Fix{
 	ccv1.ReasonNoMatchingPool:        remedy.correctPool,
 	ccv1.ReasonLimitReached:          remedy.raiseLimits,
 	ccv1.ReasonPoolUnavailable:       remedy.reopenPool,
+	ccv1.ReasonResourceQuotaExceeded: remedy.makeRoomInQuota,
+	ccv1.ReasonSchedulerRefused:      remedy.answerScheduler,
 	ccv1.ReasonPaused:                remedy.resume,
 }
 
@@ -99,7 +101,7 @@ func (r remedy) correctClass() Fix {
 		return Fix{}
 	case namespace.Labels[ccv1.LabelDefaultClass] == wrong && (r.template() == nil || template.NodeSelector[ccv1.LabelClass] == ""):
 		fix := r.recreate(fmt.Sprintf("Set the namespace's label %s to %s, and make the pods again.", ccv1.LabelDefaultClass, class))
-		fix.Commands = append(r.kubectl("label", "namespace/"+namespace.Name, "--overwrite", ccv1.LabelDefaultClass+"="+class), fix.Commands...)
+		fix.Commands = append(r.labelCommand(namespace.Name, map[string]string{ccv1.LabelDefaultClass: class}), fix.Commands...)
 		return fix
 	case template.NodeSelector[ccv1.LabelClass] == "":
 		return Fix{Text: fmt.Sprintf("Change %s to %s in the pod's label or node affinity.", wrong, class)}

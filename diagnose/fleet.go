@@ -83,9 +83,10 @@ func (d *diagnosis) fleet() *Fleet {
 	for _, name := range slices.Sorted(maps.Keys(d.Classes)) {
 		usage := d.usage(func(order *ccv1.NodeRequestSpec) bool { return string(order.Class) == name })
 		class := ClassUsage{Name: name, Usage: usage, Pending: byClass[name], Ladder: d.rungs(d.Classes[name])}
+		ladder := simulator.Ladder(d.Classes[name], d.Pools)
 		for i, rung := range class.Ladder {
 			class.Ladder[i].Usage = d.usage(func(order *ccv1.NodeRequestSpec) bool {
-				return string(order.Class) == name && string(order.Priority) == rung.Priority && string(order.Pool) == rung.Pool
+				return string(order.Class) == name && string(order.Pool) == rung.Pool && simulator.RungOf(ladder, order).PriorityOf(order) == rung.Priority
 			})
 		}
 		f.Classes, f.Notes = append(f.Classes, class), append(f.Notes, d.orderNotes(class)...)
@@ -94,6 +95,10 @@ func (d *diagnosis) fleet() *Fleet {
 		if c := meta.FindStatusCondition(d.Pools[pool].Status.Conditions, ccv1.ConditionDevicesAsPredicted); c != nil && c.Status == metav1.ConditionFalse {
 			f.Notes = append(f.Notes, notef(ccv1.ReasonDevicesDiffer, "the nodes of pool %s differ from the prediction: %s", pool, c.Message))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.inquiry.Unusable)) {
+		unusable := d.inquiry.Unusable[name]
+		f.Notes = append(f.Notes, notef(unusable.Reason, "node %s: %s", d.Requests[name].Status.NodeName, unusable.Message))
 	}
 	for _, node := range slices.Sorted(maps.Keys(d.cards)) {
 		f.Notes = append(f.Notes, d.cardNotes(node)...)

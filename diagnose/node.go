@@ -43,7 +43,7 @@ func (d *diagnosis) explainRequest(request *ccv1.NodeRequest, node string) Findi
 		return Finding{Note: Note{Reason: ccv1.ReasonNodeStarting, Message: notes[0].Message}, Notes: notes[1:], Fix: fix}
 	}
 	pods := lo.Filter(lo.Values(d.Pods), func(pod *corev1.Pod, _ int) bool {
-		return node != "" && pod.Spec.NodeName == node && simulator.IsWorkload(pod, d.Now)
+		return node != "" && pod.Spec.NodeName == node && simulator.Holds(pod, d.Nodes[node], d.Now)
 	})
 	slices.SortFunc(pods, comparePods)
 	// Claims show the pods of namespaces that the user cannot see.
@@ -51,11 +51,41 @@ func (d *diagnosis) explainRequest(request *ccv1.NodeRequest, node string) Findi
 	if d.hides(kindPod) {
 		users = lo.Uniq(append(users, lo.FlatMap(d.holdings[node], func(h simulator.Holding, _ int) []string { return holders(h) })...))
 	}
-	finding := Finding{Note: d.tenure(request, node, users), Notes: slices.Concat(d.cardNotes(node), d.drainNotes(node, pods))}
-	if len(users) > 0 {
-		finding.Fix.Commands = d.kubectl("drain", "node/"+node, "--ignore-daemonsets")
+	finding := Finding{Note: d.tenure(request, node, users), Notes: slices.Concat(d.useNotes(request), d.cardNotes(node))}
+	finding.Notes = lo.Reject(finding.Notes, func(n Note, _ int) bool { return n.Reason == finding.Reason })
+	// A drain alone would leave the node cordoned, and so kept.
+	var release []string
+	if !request.Ending() {
+		release = d.kubectl("delete", "noderequest/"+request.Name, "--wait=false")
+	}
+	borrowed := request.Spec.Backend.Static != nil
+	switch {
+	case finding.Reason == ccv1.ReasonNodeCordoned:
+		finding.Fix.Commands = d.kubectl("uncordon", "node/"+node)
+	case finding.Reason == ccv1.ReasonScaleDownDisabled:
+		finding.Fix.Commands = d.kubectl("annotate", "node/"+node, ccv1.AnnotationScaleDownDisabled+"-")
+	case len(users) > 0 && borrowed:
+		finding.Fix = Fix{"It is handed back once those pods have ended; its other pods stay. Deleting its NodeRequest keeps new ones off. Do not drain it.", release}
+	case len(users) > 0:
+		finding.Notes = append(finding.Notes, d.drainNotes(node, pods)...)
+		finding.Fix.Commands = append(release, d.kubectl("drain", "node/"+node, "--ignore-daemonsets")...)
+	}
+	if borrowed {
+		finding.Message += fmt.Sprintf("; pool %s has only borrowed it, so its release leaves it running", request.Spec.Pool)
 	}
 	return finding
+}
+
+// useNotes says what is wrong with a ready node.
+func (d *diagnosis) useNotes(request *ccv1.NodeRequest) []Note {
+	var notes []Note
+	if unusable := d.inquiry.Unusable[request.Name]; unusable != nil {
+		notes = append(notes, Note{Reason: unusable.Reason, Message: unusable.Message + "; it does not count toward minNodes"})
+	}
+	if request.Useless() {
+		notes = append(notes, notef(ccv1.ReasonSchedulerRefused, "it has not served what it was bought for; see status.misses of class %s", request.Spec.Class))
+	}
+	return notes
 }
 
 // tenure says what keeps a node that has started.
@@ -72,12 +102,16 @@ func (d *diagnosis) tenure(request *ccv1.NodeRequest, node string, users []strin
 		return notef(ccv1.ReasonNodeBusy, "it runs %s: %s", units.Count(len(users), "pod"), some(users))
 	case len(awaited) > 0:
 		return notef(ccv1.ReasonNodeBusy, "it is kept for waiting pods that fit on it: %s", some(awaited))
+	case lo.FromPtr(d.inquiry.Unusable[request.Name]).Reason == ccv1.ReasonNodeCordoned:
+		return notef(ccv1.ReasonNodeCordoned, "it is idle, but someone has cordoned it, so it is left alone and does not count toward minNodes")
+	case lo.FromPtr(d.Nodes[node]).Annotations[ccv1.AnnotationScaleDownDisabled] == "true":
+		return notef(ccv1.ReasonScaleDownDisabled, "it is idle, but has the annotation %s", ccv1.AnnotationScaleDownDisabled)
 	case !slices.Contains(d.inquiry.Idle, request):
 		return notef(ccv1.ReasonKeptByMinNodes, "it is idle, but class %s would fall below a minNodes without it", class.Name)
 	case class.Spec.Paused || pool.Spec.Paused:
 		return notef(ccv1.ReasonPaused, "it is idle, but %s is paused", lo.Ternary(class.Spec.Paused, "class "+class.Name, "pool "+pool.Name))
 	case since != nil:
-		return notef(ccv1.ReasonNodeIdle, "it became idle %s, and is due for release %s", relative(since.Time, d.Now), relative(since.Add(class.Spec.ScaleDown.Delay()), d.Now))
+		return notef(ccv1.ReasonNodeIdle, "it became idle %s, and is due for release %s", relative(since.Time, d.Now), relative(request.ReleaseAt(since.Time, class.Spec.ScaleDown), d.Now))
 	case d.hides(kindPod) && pool.Status.Decider != ccv1.DeciderClusterAutoscaler:
 		return notef(ccv1.ReasonNodeBusy, "the controller does not count it as idle, so it has pods that you may not see")
 	}
@@ -113,9 +147,7 @@ func (w *World) drainBlocker(pod *corev1.Pod) string {
 		return ""
 	case controllerOf(pod) == ref{}:
 		return "no controller would make it again"
-	case slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
-		return v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
-	}):
+	case slices.ContainsFunc(pod.Spec.Volumes, simulator.IsLocalStorage):
 		return "local storage would be lost"
 	case pod.Namespace == metav1.NamespaceSystem:
 		return "cluster-autoscaler is slow to evict from " + metav1.NamespaceSystem
@@ -128,7 +160,12 @@ func (d *diagnosis) priorityNotes(request *ccv1.NodeRequest) []Note {
 	var notes []Note
 	order, class := &request.Spec, d.Classes[string(request.Spec.Class)]
 	if c := meta.FindStatusCondition(request.Status.Conditions, ccv1.ConditionMigrating); c != nil {
-		doing := lo.Ternary(c.Status == metav1.ConditionTrue, "its pods are being moved to a better priority", "its pods are not being moved to a better priority")
+		doing := lo.Ternary(c.Status == metav1.ConditionTrue, "its pods are being moved ", "its pods are not being moved ")
+		if request.Status.CardsIdleSince != nil {
+			doing += "off its idle cards"
+		} else {
+			doing += "to a better priority"
+		}
 		notes = append(notes, Note{Reason: ccv1.Reason(c.Reason), Message: strings.Join(lo.Compact([]string{doing, c.Message}), ": ")})
 	}
 	if class == nil {
@@ -138,11 +175,11 @@ func (d *diagnosis) priorityNotes(request *ccv1.NodeRequest) []Note {
 		return append(notes, notef(ccv1.ReasonClassChanged, "class %s now has the driver %s, and the node keeps %s; an edit leaves running nodes as they are", class.Name, is, was))
 	}
 	rungs := d.rungs(class)
-	own, ok := lo.Find(rungs, func(r Rung) bool { return r.Priority == string(order.Priority) && r.Pool == string(order.Pool) })
-	if !ok || order.Machine.Accelerator != nil && own.Mode != order.Mode.String() {
+	own := simulator.RungOf(simulator.Ladder(class, d.Pools), order)
+	if own.Priority == nil {
 		return append(notes, notef(ccv1.ReasonClassChanged, "class %s no longer has priority %s with %s on pool %s; an edit leaves running nodes as they are", class.Name, order.Priority, order.Mode, order.Pool))
 	}
-	better := lo.Filter(rungs, func(r Rung, _ int) bool { return r.tier < own.tier })
+	better := lo.Filter(rungs, func(r Rung, _ int) bool { return r.tier < own.Tier })
 	if len(better) == 0 {
 		return notes
 	}

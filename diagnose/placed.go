@@ -29,6 +29,14 @@ func (d *diagnosis) stateOfPlaced(p *simulator.Placement) state {
 			return Finding{Note: notef(ccv1.Reason(told.reason), "%s (said the controller %s, from more than you may read)", told.message, relative(told.at, d.Now))}
 		}}
 	}
+	if d.overruled(p) {
+		return state{cause{ccv1.ReasonUnschedulable, schedulerSaid(pod)}, (*group).explainOverruled}
+	}
+	if p.AwaitsLabels {
+		return state{cause{ccv1.ReasonWaitingForLabels, p.Node}, func(*group) Finding {
+			return Finding{Note: notef(ccv1.ReasonWaitingForLabels, "node %s is ready, and has yet to get a label that the pod or its volume needs", p.Node)}
+		}}
+	}
 	order := lo.FromPtr(p.Order)
 	return state{cause{p.Stage.Reason(), fmt.Sprint(order.Class, "/", order.Priority, "/", order.Pool)}, (*group).explainPlaced}
 }

@@ -20,7 +20,7 @@ func (g *group) explainUnplaced(headline Note, attempts []simulator.Attempt) Fin
 	r := remedy{group: g, Case: g.inquiry.About(g.pod()), headline: headline}
 	r.closest, _ = lo.Find(r.Ladder(), func(step simulator.Step) bool { return step.Reason == headline.Reason })
 	finding := Finding{
-		Note: headline, Fix: r.fix(), Notes: g.nodeNotes(r.Case, headline.Reason),
+		Note: headline, Fix: r.fix(), Notes: slices.Concat(r.labelNotes(), g.nodeNotes(r.Case, headline.Reason)),
 		Ladder: lo.Map(attempts, func(a simulator.Attempt, _ int) Step { return g.step(a) }),
 	}
 	if notes, fix := r.blameDriver(); fix.Text != "" {
@@ -41,17 +41,21 @@ func (g *group) explainUnplaced(headline Note, attempts []simulator.Attempt) Fin
 func (w *World) step(attempt simulator.Attempt) Step {
 	step := Step{Attempt: attempt}
 	if attempt.Reason == ccv1.ReasonPoolUnavailable {
-		step.RetryAt = w.cooldown(attempt.Pool).Until.Time
+		step.RetryAt = w.cooldown(attempt).Until.Time
 	}
 	return step
 }
 
-// cooldown is zero unless the pool rests now.
-func (w *World) cooldown(pool string) ccv1.Cooldown {
-	cooldown := lo.FromPtr(lo.FromPtr(w.Pools[pool]).Status.Cooldown)
-	if !w.Now.Before(cooldown.Until.Time) {
+// cooldown is zero unless the pool rests now for the attempt's orders.
+func (w *World) cooldown(attempt simulator.Attempt) ccv1.Cooldown {
+	class, pool := w.Classes[attempt.Class], w.Pools[attempt.Pool]
+	if class == nil || pool == nil {
 		return ccv1.Cooldown{}
 	}
+	// ScaleUpAnyway adds a priority that the spec lacks, and that has only defaults.
+	priority, _ := lo.Find(class.Spec.Priorities, func(p ccv1.Priority) bool { return p.Name == attempt.Priority })
+	order := simulator.Offering{Class: class, Priority: &priority, Pool: pool}.Order("")
+	cooldown := lo.FromPtr(pool.Status.CooldownFor(order, w.Now))
 	cooldown.Until.Time = cooldown.Until.In(time.UTC)
 	return cooldown
 }

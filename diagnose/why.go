@@ -71,7 +71,8 @@ func Why(ctx context.Context, w *World, target Target) (*Report, error) {
 		return report, err
 	}
 	pods := w.podsOf(target)
-	report.Findings = append(d.explainWorkloads(target), lo.Map(d.group(pods), func(g *group, _ int) Finding { return g.explain() })...)
+	report.Findings = d.explainWorkloads(target)
+	d.explainPods(ctx, report, pods)
 	switch {
 	case len(report.Findings) == 0 && target.Kind != "":
 		return nil, w.notFound(target)
@@ -88,6 +89,22 @@ func Why(ctx context.Context, w *World, target Target) (*Report, error) {
 		return lo.CoalesceOrEmpty(strings.Compare(a.Namespace, b.Namespace), int(severityOf(b.Reason)-severityOf(a.Reason)))
 	})
 	return report, ctx.Err()
+}
+
+func (d *diagnosis) explainPods(ctx context.Context, report *Report, pods []*corev1.Pod) {
+	rehearsable := 0
+	for _, g := range d.group(pods) {
+		finding := g.explain()
+		if d.unplaced[g.pod()] != nil && d.rehearsable(finding.Fix) {
+			if rehearsable++; rehearsable <= maxRehearsed {
+				finding.Fix = g.rehearse(ctx, finding.Fix)
+			}
+		}
+		report.Findings = append(report.Findings, finding)
+	}
+	if rehearsable > maxRehearsed {
+		report.Caveats = append(report.Caveats, fmt.Sprintf("Only %d of the fixes were tried out for further obstacles. Ask about one workload to have its fix tried.", maxRehearsed))
+	}
 }
 
 // checkNamespace keeps a misspelt namespace from reading as one in which all is well.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -106,13 +107,20 @@ func (w *World) refusalOf(has *headcount, short bool) string {
 
 // prospect says what would become of a workload's pod if it were made.
 func (d *diagnosis) prospect(w workload.Workload) []Note {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.GetNamespace(), Labels: w.Template.Labels}, Spec: *w.Template.Spec.DeepCopy()}
-	admission.Default(pod)
-	if _, err := admission.Mutate(pod, d.Namespace(pod.Namespace), admission.WithClasses(d.Classes)); err != nil || w.Kind == kindDaemonSet {
+	pod, err := d.podFrom(w)
+	if err != nil || w.Kind == kindDaemonSet {
 		return nil
 	}
 	verdict := d.inquiry.About(pod).Verdict()
 	return []Note{{Reason: lo.FromPtrOr(verdict, Note{Reason: ccv1.ReasonAvailable}).Reason, Message: outlook(verdict, "once made, a pod")}}
+}
+
+// podFrom returns the pod that a workload would make now.
+func (w *World) podFrom(maker workload.Workload) (*corev1.Pod, error) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: maker.GetNamespace(), Labels: maker.Template.Labels}, Spec: *maker.Template.Spec.DeepCopy()}
+	admission.Default(pod)
+	_, err := admission.Mutate(pod, w.Namespace(pod.Namespace), admission.WithClasses(w.Classes))
+	return pod, err
 }
 
 var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: \S+`)
@@ -127,9 +135,24 @@ func (w *World) explainRefusal(namespace, what, message string, count int) Findi
 		}
 		return finding
 	}
-	finding := Finding{Note: notef(ccv1.ReasonResourceQuotaExceeded, "%s could not be made: %s", what, match[0])}
-	quota := lo.FromPtr(w.quotas[named(namespace, match[1])])
-	requested, used := parseAmounts(match[2]), lo.Assign(parseAmounts(match[3]), quota.Status.Used)
+	used := lo.Assign(parseAmounts(match[3]), lo.FromPtr(w.Quotas[named(namespace, match[1])]).Status.Used)
+	return Finding{
+		Note: notef(ccv1.ReasonResourceQuotaExceeded, "%s could not be made: %s", what, match[0]),
+		Fix:  w.raiseQuota(named(namespace, match[1]), parseAmounts(match[2]), used, count),
+	}
+}
+
+func (r remedy) makeRoomInQuota() Fix {
+	match := exceededQuota.FindStringSubmatch(r.headline.Message)
+	if match == nil {
+		return Fix{}
+	}
+	return r.raiseQuota(named(r.pod().Namespace, match[1]), parseAmounts(match[2]), parseAmounts(match[3]), len(r.pods))
+}
+
+// raiseQuota makes room for so many more times what was requested.
+func (w *World) raiseQuota(key types.NamespacedName, requested, used corev1.ResourceList, count int) Fix {
+	quota := lo.FromPtr(w.Quotas[key])
 	var raises []string
 	var operations []operation
 	for _, name := range slices.Sorted(maps.Keys(requested)) {
@@ -140,14 +163,13 @@ func (w *World) explainRefusal(namespace, what, message string, count int) Findi
 			raises, operations = append(raises, fmt.Sprintf("%s to %s", name, &needed)), append(operations, set("/spec/hard/"+escape(string(name)), needed))
 		}
 	}
-	finding.Fix.Text = "The quota has room by now. Wait: Kubernetes tries again, with a delay that grows to about 17 minutes."
-	if len(raises) > 0 {
-		finding.Fix = Fix{
-			fmt.Sprintf("Raise %s in ResourceQuota %s, or end other pods of the namespace.", strings.Join(raises, " and "), match[1]),
-			w.patch(ref{"ResourceQuota", namespace, match[1]}, operations...),
-		}
+	if len(raises) == 0 {
+		return Fix{Text: "The quota has room by now. Wait: Kubernetes tries again, with a delay that grows to about 17 minutes."}
 	}
-	return finding
+	return Fix{
+		fmt.Sprintf("Raise %s in ResourceQuota %s, or end other pods of the namespace.", strings.Join(raises, " and "), key.Name),
+		w.patch(ref{kindQuota, key.Namespace, key.Name}, operations...),
+	}
 }
 
 // parseAmounts reads "limits.cpu=2,pods=1".

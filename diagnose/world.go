@@ -47,10 +47,11 @@ type World struct {
 	// Kubelets has, by node, what the kubelets that NodesToAsk names have answered.
 	Kubelets map[string]Kubelet
 
-	cards      map[string][]*ccv1.PhysicalGPU
-	workloads  map[ref]workload.Workload
-	events     map[ref][]event
-	quotas     map[types.NamespacedName]*corev1.ResourceQuota
+	cards     map[string][]*ccv1.PhysicalGPU
+	workloads map[ref]workload.Workload
+	events    map[ref][]event
+	// effects has what each command that was suggested would do.
+	effects    map[string]effect
 	budgets    []*policyv1.PodDisruptionBudget
 	controller *coordinationv1.Lease
 	autoscaler *corev1.ConfigMap
@@ -61,7 +62,7 @@ func NewWorld(snapshot *simulator.Snapshot, origin Origin, now time.Time) *World
 	return &World{
 		Snapshot: *snapshot, Origin: origin, Now: now, Kubelets: map[string]Kubelet{},
 		cards: map[string][]*ccv1.PhysicalGPU{}, workloads: map[ref]workload.Workload{}, events: map[ref][]event{},
-		quotas: map[types.NamespacedName]*corev1.ResourceQuota{},
+		effects: map[string]effect{},
 	}
 }
 
@@ -77,8 +78,6 @@ func (w *World) Add(object runtime.Object) {
 	case *eventsv1.Event:
 		at := lo.Latest(o.CreationTimestamp.Time, o.EventTime.Time, o.DeprecatedLastTimestamp.Time, lo.FromPtr(o.Series).LastObservedTime.Time)
 		w.addEvent(o.Namespace, event{o.Regarding, o.Reason, o.Note, o.ReportingController, at})
-	case *corev1.ResourceQuota:
-		w.quotas[named(o.Namespace, o.Name)] = o
 	case *policyv1.PodDisruptionBudget:
 		w.budgets = append(w.budgets, o)
 	case *coordinationv1.Lease:
@@ -101,6 +100,9 @@ const (
 	kindDeployment = "Deployment"
 	kindReplicaSet = "ReplicaSet"
 	kindDaemonSet  = "DaemonSet"
+	kindClass      = "ComputeClass"
+	kindPool       = "ComputePool"
+	kindQuota      = "ResourceQuota"
 )
 
 // ref names an object.

@@ -66,7 +66,10 @@ func (p *planner) suits(s *shape, o *offer) (memory int64, why miss) {
 	if why != nil {
 		return 0, why
 	}
-	return lo.FromPtr(answer).MemoryBytes, p.disproved(s, o.blank)
+	if why := s.noSaving(o); why != nil {
+		return 0, why
+	}
+	return lo.FromPtr(answer).MemoryBytes, o.blank.contradicted(s)
 }
 
 // barred returns why an offer cannot be bought now.
@@ -77,12 +80,14 @@ func (p *planner) barred(o *offer) *Refusal {
 	return p.ledger.Check(o.Class, o.Pool, o.order, p.options.Now)
 }
 
-// slowFailure is when the offer's pool last took long to fail, if that was since the given time.
-func (o *offer) slowFailure(since time.Time) time.Time {
-	if failed := lo.FromPtr(lo.FromPtr(o.Pool.Status.Cooldown).SlowFailureTime); !failed.Time.Before(since) {
-		return failed.Time
+// slowFailure is when the offer's pool last took long to fail such an order, if that was since the given time.
+func (o *offer) slowFailure(since time.Time) (last time.Time) {
+	for _, c := range o.Pool.Status.Cooldowns() {
+		if failed := lo.FromPtr(c.SlowFailureTime).Time; !failed.Before(since) && c.Scope.Covers(o.order) {
+			last = lo.Latest(last, failed)
+		}
 	}
-	return time.Time{}
+	return last
 }
 
 // walk returns offers in the groups in which they are tried: by tier, except that pools which have
@@ -122,6 +127,11 @@ func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
 			}
 		}
 		tier = lo.Filter(tier, func(o *offer, _ int) bool { return p.barred(o) == nil })
+		// One miss is too little to give a priority up for: the other pods wait to see how its next node does.
+		awaited := slices.ContainsFunc(tier, func(o *offer) bool {
+			return p.onProbation(s, o) != nil && p.record.missOf(s.id, o.blank.offering).RetryAt == nil
+		})
+		tier = lo.Filter(tier, func(o *offer, _ int) bool { return p.onProbation(s, o) == nil })
 		pods := map[*offer]int{}
 		for _, o := range tier {
 			// How full the node gets matters only between prices.
@@ -131,7 +141,12 @@ func (p *planner) buyFrom(offers []*offer, s *shape, wished wishes) *node {
 			// Pods with a spread of their own have been given their zones, and one more could hold them back.
 			n := p.order(p.cheapest(tier, func(o *offer) int { return pods[o] }, !slices.ContainsFunc(s.spreads, (*spread).overZones)))
 			p.tryPlace(s, n, wished)
+			n.unprompted = p.beyondAutoscaler(s, n)
+			p.noteUnmet(s)
 			return n
+		}
+		if awaited {
+			return nil
 		}
 	}
 	return nil
@@ -188,9 +203,57 @@ func (p *planner) addTrialNode(o *offer) *node {
 func (p *planner) order(o *offer) *node {
 	p.ledger.Add(o.order)
 	p.plan.Orders = append(p.plan.Orders, o.order)
+	n := o.blank.instance(fmt.Sprintf("new-%s-%d", o.Pool.Name, len(p.plan.Orders)), StageNew, o.order)
+	p.bought = append(p.bought, n)
 	p.onUndo(func() {
 		p.ledger.count(o.order, -1)
 		p.plan.Orders = p.plan.Orders[:len(p.plan.Orders)-1]
+		p.bought = p.bought[:len(p.bought)-1]
 	})
-	return p.addNode(o.blank.instance(fmt.Sprintf("new-%s-%d", o.Pool.Name, len(p.plan.Orders)), StageNew, o.order))
+	return p.addNode(n)
+}
+
+// beyondAutoscaler reports whether a pod's new node rests on something that cluster-autoscaler's
+// simulation lacks. It would never ask for that node, or not for all that are needed.
+func (p *planner) beyondAutoscaler(s *shape, n *node) bool {
+	lowered := func(c *spread) bool { return p.modest[c.id] || len(p.shunned[c.id]) > 0 }
+	return s.displaced || p.record.troubled[s.id] || n.expectedZone != "" || slices.ContainsFunc(s.spreads, lowered) ||
+		!s.matchesAsItIs(n) || s.preemptsDaemons(n) || len(s.mappedClaims(n)) > 0
+}
+
+// maxDemands is the most that a request can list.
+const maxDemands = 128
+
+// completeOrders notes on each order and reuse what it is for. Orders that are alike stay one object.
+func (p *planner) completeOrders() {
+	type key struct {
+		order   *ccv1.NodeRequestSpec
+		demands string
+	}
+	completed := map[key]*ccv1.NodeRequestSpec{}
+	complete := func(n *node) *ccv1.NodeRequestSpec {
+		shapes := lo.Map(n.planned, func(s *shape, _ int) ccv1.Shape { return s.id })
+		if n.forFloor {
+			shapes = append([]ccv1.Shape{ccv1.ShapeMinNodes}, shapes...)
+		}
+		shapes = lo.Slice(lo.Uniq(shapes), 0, maxDemands)
+		k := key{n.order, fmt.Sprint(shapes)}
+		if completed[k] == nil {
+			order := *n.order
+			order.OrderedFor = lo.Map(shapes, func(shape ccv1.Shape, _ int) ccv1.Demand {
+				return ccv1.Demand{Shape: shape, Misses: p.record.missOf(shape, n.offering).Count}
+			})
+			completed[k] = &order
+		}
+		return completed[k]
+	}
+	for i, n := range p.bought {
+		p.plan.Orders[i] = complete(n)
+		if n.unprompted {
+			p.plan.Unprompted = append(p.plan.Unprompted, p.plan.Orders[i])
+		}
+	}
+	for i, n := range p.reused {
+		p.plan.Reuses[i].Order = complete(n)
+	}
 }

@@ -82,6 +82,9 @@ func (p *planner) onlyForDaemons(claim *resourcev1.ResourceClaim) bool {
 
 func (p *planner) resolveClaims(pod *corev1.Pod) podClaims {
 	var claims podClaims
+	if allocated := p.extendedClaim(pod); allocated != nil {
+		claims.shared = append(claims.shared, p.sharedClaim(allocated))
+	}
 	for _, entry := range pod.Spec.ResourceClaims {
 		object, spec, problem := p.findClaim(pod, entry)
 		if problem != nil {
@@ -167,7 +170,7 @@ func (p *planner) hasDevices(s *shape, n *node) (*devices.Answer, miss) {
 			return nil, why
 		}
 	}
-	if claims = append(claims, s.own...); len(claims) == 0 {
+	if claims = append(append(claims, s.own...), s.mappedClaims(n)...); len(claims) == 0 {
 		return nil, nil
 	}
 	answer := p.solver.Fit(p.ctx, n.devices, p.network, claims)
@@ -183,15 +186,20 @@ func (p *planner) hasDevices(s *shape, n *node) (*devices.Answer, miss) {
 // assumeDevices gives a bound pod the devices of which the snapshot shows no allocation,
 // as when files describe a busy node by its pods alone.
 func (p *planner) assumeDevices(pod *corev1.Pod, n *node) {
-	if lo.EveryBy(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
+	var mapped []mappedRequest
+	if pod.UID == "" {
+		mapped = p.mappedRequests(pod, footprint{needs: p.needsOf(pod)})
+	}
+	if len(mapped) == 0 && lo.EveryBy(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
 		claim, _, _ := p.findClaim(pod, entry)
 		return claim != nil && claim.Status.Allocation != nil
 	}) {
 		return
 	}
-	s := &shape{pod: pod, podClaims: p.resolveClaims(pod)}
+	s := &shape{pod: pod, podClaims: p.resolveClaims(pod), mapped: mapped}
 	if answer, _ := p.hasDevices(s, n); answer != nil {
 		n.devices, p.network = answer.Node, answer.Network
+		n.claimed = n.claimed || !comesWithNode(pod)
 		p.reserveShared(s, n, answer)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
 )
@@ -51,6 +52,8 @@ func (p *planner) loadCluster() {
 			}
 		}
 	}
+	p.reviewRecord(waiting)
+	p.checkQuotas(waiting)
 	p.loadShapes(waiting)
 }
 
@@ -146,13 +149,15 @@ func (p *planner) applyTaintRules(all []*resourcev1.ResourceSlice) []*resourcev1
 
 // addAllExisting puts the better tiers first, as the scheduler prefers them.
 func (p *planner) addAllExisting(requestOf map[string]*ccv1.NodeRequest, has map[string]*contents) {
-	tiers := lo.MapValues(requestOf, func(request *ccv1.NodeRequest, _ string) int { return p.tierOf(&request.Spec) })
+	tiers := lo.MapValues(requestOf, func(request *ccv1.NodeRequest, _ string) int { return p.rungOf(&request.Spec).Tier })
 	objects, awaited := sortedValues(p.Nodes), p.Awaited()
 	slices.SortStableFunc(objects, func(a, b *corev1.Node) int { return cmp.Compare(tiers[a.Name], tiers[b.Name]) })
 	for _, object := range objects {
 		if request := requestOf[object.Name]; request == nil || !request.Starting() {
 			n := p.addExisting(object, request, has[object.Name])
-			n.tier, n.workloads = tiers[n.name], n.workloads+lo.Ternary(awaited[n.name], 1, 0)
+			if awaited[n.name] {
+				n.workloads++
+			}
 		}
 	}
 }
@@ -162,12 +167,21 @@ func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, ha
 	n.devices = p.solver.NewState(object, has.slices, has.held)
 	n.request, n.healthy, n.interrupted = request, IsHealthy(object), Interrupted(object)
 	n.closed = object.DeletionTimestamp != nil || request != nil && request.Ending()
+	n.slices = has.slices
+	n.claimed = has.claimed
+	n.opened = object.CreationTimestamp.Time
+	n.volumeLimits = VolumeLimits(p.CSINodes[n.name])
 	p.byName[n.name] = p.settle(n, has.pods)
+	p.mountBound(n)
 	if request != nil {
 		n.order = &request.Spec
-		if n.healthy && n.stays() && !request.Has(ccv1.ConditionMigrating) && !object.Spec.Unschedulable && !has.claimed && lo.EveryBy(has.pods, comesWithNode) {
+		n.opened = request.ReadyAt()
+		p.rank(n, n.order)
+		p.awaitLabels(n)
+		n.unusable = p.checkUsable(n, object)
+		if n.stays() && n.empty() && !request.Has(ccv1.ConditionMigrating) {
 			b := p.blank(n.order)
-			b.empty = append(b.empty, n)
+			b.idle = append(b.idle, n)
 		}
 	} else if pool, ok := p.Pools[object.Labels[ccv1.LabelPool]]; ok {
 		// Files may describe a pool's nodes without their requests.
@@ -193,6 +207,7 @@ func (p *planner) addStarting(request *ccv1.NodeRequest, object *corev1.Node, ha
 	n := p.registered(b, &request.Spec, object, has[object.Name].held)
 	n.request, n.closed = request, Interrupted(object)
 	p.byName[n.name] = p.settle(n, has[object.Name].pods)
+	p.mountBound(n)
 }
 
 // registered predicts a node whose machine exists. That shows its zone, and may have pods that tolerate the startup taint.
@@ -200,7 +215,13 @@ func (p *planner) registered(b *blank, order *ccv1.NodeRequestSpec, object *core
 	predicted := withLabels(b.object, lo.Assign(lo.OmitByKeys(object.Labels, []string{ccv1.LabelTenant}), NodeLabels(order)))
 	predicted.Name, predicted.Annotations = object.Name, object.Annotations
 	n := newNode(predicted, StageStarting)
-	n.order, n.tier = order, b.tier
+	n.order = order
+	n.slices = b.slices
+	n.offering = b.offering
+	n.unsettled = true
+	n.possible = b.possible
+	n.volumeLimits = b.volumeLimits
+	p.rank(n, order)
 	if !lo.HasKey(object.Labels, corev1.LabelTopologyZone) {
 		n.zones = b.zones
 	}
@@ -213,15 +234,23 @@ func (p *planner) registered(b *blank, order *ccv1.NodeRequestSpec, object *core
 
 // settle puts its pods on a node, and the node into the cluster.
 func (p *planner) settle(n *node, pods []*corev1.Pod) *node {
+	p.populate(n, pods)
+	return p.addNode(n)
+}
+
+func (p *planner) populate(n *node, pods []*corev1.Pod) {
 	n.pods = pods
 	for _, pod := range pods {
-		n.occupy(new(p.footprintOf(pod)))
+		f := new(p.footprintOf(pod))
+		n.occupy(f)
+		if admission.IsDaemon(pod) {
+			n.daemons = append(n.daemons, f)
+		}
 		if Holds(pod, n.object, p.options.Now) {
 			n.workloads++
 		}
 	}
 	p.addDaemons(n, pods)
-	return p.addNode(n)
 }
 
 // IsHealthy is false for a node that says, or is said, not to be Ready.

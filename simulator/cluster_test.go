@@ -143,18 +143,6 @@ func TestAWrongPredictionDoesNotBuyInALoop(t *testing.T) {
 		assert.Empty(t, got.Orders)
 		assert.Equal(t, ccv1.ReasonSelectorConflict, got.Unplaced[0].Reason)
 	})
-	t.Run("anything that two nodes agree on", func(t *testing.T) {
-		for name, patch := range map[string]string{
-			"node affinity": NodeAffinity(zone, "NotIn", "a"),
-			"anti-affinity": Affinity("podAntiAffinity", "other", zone),
-		} {
-			snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1, patch), bound("other", "p-1", "metadata: {labels: {app: other}}"))
-			for _, want := range []int{1, 1, 0} {
-				running(t, snapshot, "any", "").Labels[zone] = "a"
-				assert.Len(t, plan(t, snapshot).Orders, want, name)
-			}
-		}
-	})
 	t.Run("but a stuck pod proves nothing", func(t *testing.T) {
 		snapshot := load(t, Pool("p", ""), Class(), Pods("app", 1, Needs("cpu: 16")), bound("stuck", "p-1", "metadata: {deletionTimestamp: '2020-01-01T00:00:00Z'}"))
 		running(t, snapshot, "any", "")

@@ -54,6 +54,9 @@ func (p *planner) loadDaemons() {
 		}
 		pod.Spec.Containers, pod.Spec.InitContainers = admitted.Spec.Containers, admitted.Spec.InitContainers
 		pod.Spec.Overhead, pod.Spec.Resources, pod.Spec.ResourceClaims = admitted.Spec.Overhead, admitted.Spec.Resources, admitted.Spec.ResourceClaims
+		pod.Spec.Priority = admitted.Spec.Priority
+		// It takes its room from no other daemon here: which of them stays makes little difference to the rest.
+		pod.Spec.PreemptionPolicy = new(corev1.PreemptNever)
 		p.daemons = append(p.daemons, &daemon{shape: p.newShape(pod, p.footprintOf(pod), p.resolveClaims(pod), nil), set: name})
 	}
 }
@@ -82,6 +85,7 @@ func (p *planner) addDaemons(n *node, present []*corev1.Pod) {
 		}
 		if answer, why := p.hasRoom(d.shape, n); why == nil {
 			n.occupy(&d.footprint)
+			n.daemons = append(n.daemons, &d.footprint)
 			if answer != nil {
 				n.devices = answer.Node
 			}

@@ -57,6 +57,7 @@ func (p *planner) lift(n *node) (pods []*corev1.Pod) {
 			return false
 		}
 		pods = append(pods, n.pods[i])
+		p.unmount(n.pods[i], n)
 		p.topology.countPod(n, r, -1)
 		p.onUndo(func() { p.topology.countPod(n, r, 1) })
 		return true
@@ -90,8 +91,16 @@ func (p *planner) placeDisplaced(pods []*corev1.Pod, from *node) (placed []Place
 
 // noGain refuses a displaced pod a node that it would have to leave again, or that is no better.
 func (s *shape) noGain(n *node) miss {
-	if s.displaced && (n.leaving || n.interrupted) || s.from != nil && (n.class() != s.from.class() || n.tier >= s.from.tier) {
+	if s.displaced && (n.leaving || n.interrupted) || s.from != nil && !n.betterThan(s.from) {
 		return func() *Refusal { return refusef(ccv1.ReasonNoMatchingPool, "its nodes are no better") }
 	}
 	return nil
+}
+
+func (n *node) betterThan(from *node) bool {
+	if from.vacating {
+		// Another node with cards must be one that stays anyway.
+		return n.object.Labels[ccv1.LabelAccelerator] == "" || n.stage == StageExisting && n.workloads > 0
+	}
+	return n.class() == from.class() && n.tier < from.tier
 }

@@ -143,7 +143,11 @@ func TestPodsStayWhenTheirClassGetsAnotherDriver(t *testing.T) {
 	snapshot.Classes["gpu"].Spec.Driver = ccv1.DriverBuiltin
 	candidates := plan(t, snapshot).Candidates
 	require.Len(t, candidates, 1, "the node is out of date")
-	assert.Equal(t, ccv1.ReasonInsufficientResources, lo.FromPtr(candidates[0].Refusal).Reason, "and a copy of its pod would find no nvidia.com/gpu")
+	assert.Nil(t, candidates[0].Refusal, "while our DeviceClass stands for nvidia.com/gpu")
+
+	snapshot.DeviceClasses[ccv1.DriverName].Spec.ExtendedResourceName = nil
+	candidates = plan(t, snapshot).Candidates
+	assert.Equal(t, ccv1.ReasonInsufficientResources, lo.FromPtr(candidates[0].Refusal).Reason, "otherwise a copy of its pod would find no nvidia.com/gpu")
 }
 
 func TestBusyCardsOfOtherDrivers(t *testing.T) {

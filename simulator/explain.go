@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -9,9 +10,17 @@ import (
 	"github.com/computeclass/computeclass/internal/suggest"
 )
 
-// explain says why a shape's remaining pods have no place, by running the same checks
-// that refused them.
+// explain says why a shape's remaining pods have no place. It quotes the scheduler on those that it has refused a node.
 func (p *planner) explain(s *shape) (*Refusal, []Attempt) {
+	headline, attempts := p.findObstacle(s)
+	if s.blocked == nil && !strings.Contains(headline.Message, quoteLead) {
+		headline = &Refusal{Reason: headline.Reason, Message: headline.Message + p.schedulerSaid(s)}
+	}
+	return headline, attempts
+}
+
+// findObstacle runs the same checks that refused the pods.
+func (p *planner) findObstacle(s *shape) (*Refusal, []Attempt) {
 	classRefusals := lo.Map(s.classes, func(class string, _ int) *Refusal { return p.checkClassFor(class, s.pod.Namespace) })
 	switch {
 	case len(s.classes) > 0 && !slices.Contains(classRefusals, nil):
@@ -82,25 +91,36 @@ func (p *planner) checkClassFor(name, namespace string) *Refusal {
 	return nil
 }
 
-// explainPinned covers a pod whose shared claim ties it to one node: no other would help.
+// explainPinned covers a pod that a shared claim or a volume ties to one node: no other would help.
 func (p *planner) explainPinned(s *shape) *Refusal {
 	for _, claim := range s.shared {
-		n := claim.node
-		if n == nil || n.closed {
-			continue
+		if refusal := p.refusalOn(s, claim.node); refusal != nil {
+			return refusef(refusal.Reason, "claim %s ties the pod to node %s, where %s", claim.name, claim.node.name, refusal.Message)
 		}
-		var why miss
-		p.trial(func() {
-			if why = p.admits(s, n); why == nil {
-				why = p.tryPlace(s, n, nil)
-			}
-		})
-		if why != nil {
-			refusal := why()
-			return refusef(refusal.Reason, "claim %s ties the pod to node %s, where %s", claim.name, n.name, refusal.Message)
+	}
+	for _, v := range s.volumes {
+		if refusal := p.explainVolume(s, v); refusal != nil {
+			return refusal
 		}
 	}
 	return nil
+}
+
+// refusalOn is nil if the node takes the pod, is being released, or is nil.
+func (p *planner) refusalOn(s *shape, n *node) (refusal *Refusal) {
+	if n == nil || n.closed {
+		return nil
+	}
+	p.trial(func() {
+		why := p.admits(s, n)
+		if why == nil {
+			why = p.tryPlace(s, n, nil)
+		}
+		if why != nil {
+			refusal = why()
+		}
+	})
+	return refusal
 }
 
 // explainOffer returns nil if a node could be bought for the shape.
@@ -114,5 +134,5 @@ func (p *planner) explainOffer(s *shape, o *offer) *Refusal {
 			refusal = why()
 		}
 	})
-	return lo.CoalesceOrEmpty(refusal, p.barred(o))
+	return lo.CoalesceOrEmpty(refusal, p.barred(o), p.onProbation(s, o))
 }

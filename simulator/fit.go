@@ -24,7 +24,7 @@ import (
 func (p *planner) tryPlace(s *shape, n *node, wished wishes) miss {
 	answer, why := p.hasRoom(s, n)
 	if why == nil {
-		why = p.topology.allows(p, s, n, wished)
+		why = p.assumeTopology(s, n, wished)
 	}
 	if why == nil {
 		p.place(s, n, answer)
@@ -34,10 +34,18 @@ func (p *planner) tryPlace(s *shape, n *node, wished wishes) miss {
 
 // admits checks what does not depend on the other pods.
 func (p *planner) admits(s *shape, n *node) miss {
-	namespace := s.pod.Namespace
 	if why := s.noGain(n); why != nil {
 		return why
 	}
+	if why := p.matches(s, n); why != nil {
+		return why
+	}
+	return p.guarded(s, n)
+}
+
+// matches checks a pod against a node's class, labels and taints.
+func (p *planner) matches(s *shape, n *node) miss {
+	namespace := s.pod.Namespace
 	if why := p.forbids(n.class(), namespace); why != nil {
 		return why
 	}
@@ -47,9 +55,9 @@ func (p *planner) admits(s *shape, n *node) miss {
 	}
 	variants := n.variants()
 	for _, variant := range variants {
-		if !s.selects(variant) {
+		if selects := s.selectsOn(n); !selects(variant) {
 			return func() *Refusal {
-				return refusef(ccv1.ReasonSelectorConflict, "%s%s", describeSelectorConflict(s.pod, variant), n.zoneCaveat(s.selects))
+				return refusef(ccv1.ReasonSelectorConflict, "%s%s", describeSelectorConflict(s.pod, variant), n.zoneCaveat(selects))
 			}
 		}
 	}
@@ -57,12 +65,9 @@ func (p *planner) admits(s *shape, n *node) miss {
 		return why
 	}
 	for _, v := range s.volumes {
-		reaches := func(variant *corev1.Node) bool { return v.reaches(variant, n.stage) }
+		reaches := func(variant *corev1.Node) bool { return v.reaches(variant, n.unsettled) }
 		if !lo.EveryBy(variants, reaches) {
-			return func() *Refusal {
-				zone := cmp.Or(n.object.Labels[corev1.LabelTopologyZone], strings.Join(n.zones, " or "), "no known zone")
-				return refusef(ccv1.ReasonVolumeZoneConflict, "volume claim %s %s; the node is in %s%s", v.name, v.describe(), zone, n.zoneCaveat(reaches))
-			}
+			return func() *Refusal { return v.outOfReach(n, n.zoneCaveat(reaches)) }
 		}
 	}
 	return nil
@@ -104,8 +109,7 @@ func describeSelectorConflict(pod *corev1.Pod, node *corev1.Node) string {
 			return fmt.Sprintf("the pod selects %s=%s; %s", key, pod.Spec.NodeSelector[key], has(key))
 		}
 	}
-	required := lo.FromPtr(lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution)
-	for _, term := range required.NodeSelectorTerms {
+	for _, term := range requiredNodeAffinity(pod).NodeSelectorTerms {
 		for _, r := range term.MatchExpressions {
 			alone := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{r}}}}
 			// Half of the terms fail on the tenant by design.
@@ -136,23 +140,36 @@ func untolerated(s *shape, n *node) miss {
 
 // hasRoom checks what other pods can use up. The answer is nil for a pod that needs no new devices.
 func (p *planner) hasRoom(s *shape, n *node) (*devices.Answer, miss) {
+	if why := p.canMount(s, n); why != nil {
+		return nil, why
+	}
 	if why := n.lacks(s); why != nil {
 		return nil, why
 	}
+	if why := n.lacksPorts(s); why != nil {
+		return nil, why
+	}
+	return p.hasDevices(s, n)
+}
+
+func (n *node) lacksPorts(s *shape) miss {
 	for _, wanted := range s.ports {
-		if slices.ContainsFunc(n.ports, func(used corev1.ContainerPort) bool { return portsConflict(wanted, used) }) {
-			return nil, func() *Refusal {
+		conflicts := func(used corev1.ContainerPort) bool { return portsConflict(wanted, used) }
+		yielded := lo.CountBy(n.daemons, func(d *footprint) bool { return s.outranks(d) && slices.ContainsFunc(d.ports, conflicts) })
+		// Once a pod has taken a daemon's port, both are listed.
+		if lo.CountBy(n.ports, conflicts) > yielded {
+			return func() *Refusal {
 				return refusef(ccv1.ReasonHostPortConflict, "host port %d is taken by another pod on the node", wanted.HostPort)
 			}
 		}
 	}
-	return p.hasDevices(s, n)
+	return nil
 }
 
 func (n *node) lacks(s *shape) miss {
 	for _, a := range s.amounts {
 		free := n.free[a.name]
-		if a.value <= free {
+		if a.value <= free || a.value <= free+n.yields(s, a) || s.getsByClaim(a.name, n) {
 			continue
 		}
 		return func() *Refusal {

@@ -1,19 +1,17 @@
 package simulator
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/samber/lo"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator/guard"
 )
 
 // keepPriorityFloors runs before pods are placed, so that they use those nodes.
 func (p *planner) keepPriorityFloors() {
 	for _, class := range sortedValues(p.Classes) {
 		for _, rung := range p.ladders[class.Name] {
-			have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return n.stays() && n.priority() == rung.Priority.Name })
+			have := lo.CountBy(p.byClass[class.Name], func(n *node) bool { return n.stays() && n.priority == rung.Priority.Name })
 			p.orderEmpty([]Rung{rung}, int(rung.Priority.MinNodes)-have)
 		}
 	}
@@ -33,7 +31,8 @@ func (p *planner) orderEmpty(rungs []Rung, count int) (ordered int) {
 		var open []*offer
 		for _, rung := range rungs {
 			for _, offering := range rung.Offerings {
-				if o := p.offer(rung, offering, ""); !o.Tenanted() && o.blank.problem == nil && p.barred(o) == nil {
+				if o := p.offer(rung, offering, ""); !o.Tenanted() && o.blank.problem == nil && p.barred(o) == nil &&
+					!guard.Closed(p.record.missOf(ccv1.ShapeMinNodes, o.blank.offering), p.options.Now) {
 					open = append(open, o)
 				}
 			}
@@ -41,31 +40,11 @@ func (p *planner) orderEmpty(rungs []Rung, count int) (ordered int) {
 		if len(open) == 0 {
 			break
 		}
-		p.order(p.cheapest(walk(open, p.walkStart(open))[0], func(*offer) int { return 1 }, true))
+		n := p.order(p.cheapest(walk(open, p.walkStart(open))[0], func(*offer) int { return 1 }, true))
+		n.forFloor = true
+		n.unprompted = true
 	}
 	return ordered
-}
-
-// idle returns the requests whose nodes could go.
-func (p *planner) idle() []*ccv1.NodeRequest {
-	var idle []*ccv1.NodeRequest
-	for class, nodes := range p.byClass {
-		idle = append(idle, p.idleIn(class, lo.Filter(nodes, func(n *node, _ int) bool { return n.stage == StageExisting && !n.closed && !n.leaving }))...)
-	}
-	slices.SortFunc(idle, compareRequests)
-	return idle
-}
-
-func (p *planner) idleIn(class string, nodes []*node) []*ccv1.NodeRequest {
-	floor := NewFloor(new(lo.FromPtr(p.Classes[class]).Spec), lo.FilterMap(nodes, func(n *node, _ int) (string, bool) { return n.priority(), n.healthy && !n.interrupted }))
-	// The worst tier goes first, and within it the newest node.
-	unused := lo.Filter(nodes, func(n *node, _ int) bool { return n.request != nil && n.workloads == 0 })
-	slices.SortFunc(unused, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(b.tier, a.tier), compareRequests(b.request, a.request))
-	})
-	return lo.FilterMap(unused, func(n *node, _ int) (*ccv1.NodeRequest, bool) {
-		return n.request, !n.healthy || n.interrupted || floor.Spare(n.order)
-	})
 }
 
 // Floor is how many nodes a class has above its minNodes, in all and by priority. It is
@@ -84,13 +63,19 @@ func NewFloor(class *ccv1.ComputeClassSpec, priorities []string) *Floor {
 	return f
 }
 
+// Add counts one more node.
+func (f *Floor) Add(priority string) {
+	f.spare++
+	f.spareIn[priority]++
+}
+
 // Spare reports whether a healthy node may go, and if so counts it as gone.
-func (f *Floor) Spare(order *ccv1.NodeRequestSpec) bool {
+func (f *Floor) Spare(order *ccv1.NodeRequestSpec, priority string) bool {
 	// One tenant's empty node is no reserve for the others, and would use up their limit.
-	if order.Tenant == "" && (f.spare <= 0 || f.spareIn[string(order.Priority)] <= 0) {
+	if order.Tenant == "" && (f.spare <= 0 || f.spareIn[priority] <= 0) {
 		return false
 	}
 	f.spare--
-	f.spareIn[string(order.Priority)]--
+	f.spareIn[priority]--
 	return true
 }

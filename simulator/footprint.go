@@ -18,6 +18,8 @@ type footprint struct {
 	*needs
 	ports    []corev1.ContainerPort
 	resident *resident
+	// priority is nil if it is not known.
+	priority *int32
 }
 
 // needs are the requests of a pod, and of any others that have the same.
@@ -46,7 +48,7 @@ func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 }
 
 func (p *planner) footprintOf(pod *corev1.Pod) footprint {
-	f := footprint{needs: p.needsOf(pod), resident: p.residentOf(pod)}
+	f := footprint{needs: p.needsOf(pod), resident: p.residentOf(pod), priority: p.priorityOf(pod)}
 	bind := func(ports []corev1.ContainerPort) {
 		for _, port := range ports {
 			if port.HostPort > 0 {

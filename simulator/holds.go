@@ -13,7 +13,7 @@ import (
 // Holds reports whether a pod keeps its node from being released. A borrowed node goes
 // on running after its release, so only the pods that came for a class hold it.
 func Holds(pod *corev1.Pod, node *corev1.Node, now time.Time) bool {
-	return IsWorkload(pod, now) && (node == nil || !ccv1.IsBorrowed(node) || mayUseClass(pod))
+	return IsWorkload(pod, now) && (node == nil || !ccv1.IsBorrowed(node) || mayUseClass(pod)) && !CameBack(pod, node)
 }
 
 // mayUseClass includes the pod that names no class, but got past its taint with a claim.

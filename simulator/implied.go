@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -8,12 +9,14 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 )
 
 // ImplyDeviceClasses adds those that the snapshot lacks, and that come with the drivers which its classes and pools name.
 func (s *Snapshot) ImplyDeviceClasses() {
+	var implied []string
 	drivers := []string{ccv1.DriverName}
 	for _, class := range s.Classes {
 		if class.Spec.Driver == ccv1.DriverNVIDIA {
@@ -29,8 +32,13 @@ func (s *Snapshot) ImplyDeviceClasses() {
 		for _, class := range lo.Ternary(driver == dra.NVIDIADriverName, dra.NVIDIADeviceClasses(), []*resourcev1.DeviceClass{dra.DeviceClassOf(driver)}) {
 			if !lo.HasKey(s.DeviceClasses, class.Name) {
 				s.Add(class)
+				implied = append(implied, class.Name)
 			}
 		}
+	}
+	// The controller has ours declare the device plugin's resource, unless another does.
+	if slices.Contains(implied, ccv1.DriverName) && !lo.HasKey(mappedResources(s.DeviceClasses), admission.ResourceGPU) {
+		s.DeviceClasses[ccv1.DriverName].Spec.ExtendedResourceName = new(string(admission.ResourceGPU))
 	}
 }
 

@@ -26,17 +26,27 @@ type Inquiry struct {
 
 // Inquire makes the plan that NewPlan does. The context also bounds the later questions.
 func Inquire(ctx context.Context, snapshot *Snapshot, options Options) (*Inquiry, error) {
-	plan, err := NewPlan(ctx, snapshot, options)
-	if err != nil {
+	solved := solve(ctx, snapshot, options)
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	settled := *snapshot
-	settled.Pods = lo.OmitBy(snapshot.Pods, func(_ types.NamespacedName, pod *corev1.Pod) bool { return IsWaiting(pod) })
-	p := newPlanner(ctx, &settled, options)
+	plan := &solved.plan
+	p := newPlanner(ctx, snapshot.settled(), options, lessons{})
+	p.record.misses = solved.record.misses
+	p.record.refusals = solved.record.refusals
+	p.record.troubled = solved.record.troubled
 	for _, order := range plan.Orders {
 		p.ledger.Add(order)
 	}
 	return &Inquiry{Plan: plan, p: p, read: labelsReadIn(snapshot), cases: map[[sha256.Size]byte]*Case{}}, nil
+}
+
+// settled returns the snapshot without its waiting pods.
+func (s *Snapshot) settled() *Snapshot {
+	settled := *s
+	settled.Pods = lo.OmitBy(s.Pods, func(_ types.NamespacedName, pod *corev1.Pod) bool { return IsWaiting(pod) })
+	settled.Untried = nil
+	return &settled
 }
 
 // Reason says what a pod that is placed on a node of this stage waits for.

@@ -3,6 +3,7 @@ package simulator
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -74,6 +75,52 @@ func Ladder(class *ccv1.ComputeClass, pools map[string]*ccv1.ComputePool) []Rung
 		}
 	}
 	return rungs
+}
+
+// outOfDate is the tier of a node that its class no longer offers.
+const outOfDate = math.MaxInt
+
+// RungOf returns the rung that an order's node belongs to. It goes by what the node is, so that renaming a
+// priority or reordering its profiles changes nothing. If none offers such a node, the result has no priority.
+func RungOf(ladder []Rung, order *ccv1.NodeRequestSpec) Rung {
+	offering := lo.Filter(ladder, func(rung Rung, _ int) bool {
+		return slices.ContainsFunc(rung.Offerings, func(o Offering) bool {
+			offered := ccv1.NodeRequestSpec{Driver: o.Class.Spec.Driver, Mode: o.Priority.Mode}
+			return o.Pool.Name == string(order.Pool) && o.Tenanted() == (order.Tenant != "") && offered.Devices() == order.Devices()
+		})
+	})
+	if len(offering) == 0 {
+		return Rung{Tier: outOfDate}
+	}
+	// Where several offer it, it counts toward its own, and is as good as the best.
+	own := lo.FindOrElse(offering, offering[0], func(rung Rung) bool { return rung.Priority.Name == string(order.Priority) })
+	own.Tier = offering[0].Tier
+	return own
+}
+
+// PriorityOf returns the present name of an order's priority, given its rung.
+func (r Rung) PriorityOf(order *ccv1.NodeRequestSpec) string {
+	if r.Priority == nil {
+		return string(order.Priority)
+	}
+	return r.Priority.Name
+}
+
+func (p *planner) rungOf(order *ccv1.NodeRequestSpec) Rung {
+	key := [4]string{string(order.Class) + "/" + string(order.Priority), string(order.Pool), order.Devices(), string(order.Tenant)}
+	rung, ok := p.rungs[key]
+	if !ok {
+		rung = RungOf(p.ladders[string(order.Class)], order)
+		p.rungs[key] = rung
+	}
+	return rung
+}
+
+// rank gives a node its place on its class's ladder.
+func (p *planner) rank(n *node, order *ccv1.NodeRequestSpec) {
+	rung := p.rungOf(order)
+	n.tier = rung.Tier
+	n.priority = rung.PriorityOf(order)
 }
 
 // lastResort takes any pool, except that a class which wants no accelerator never ends on one.

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"cmp"
+	"slices"
 	"sort"
 	"time"
 
@@ -50,7 +51,7 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 	case class.Spec.Paused:
 		return refusef(ccv1.ReasonPaused, "class %s is paused", class.Name)
 	}
-	return cmp.Or(PoolClosed(pool, now), checkDriver(pool, order), l.checkPool(pool, 1), l.checkClass(class, order, 1))
+	return cmp.Or(PoolClosed(pool, order, now), checkDriver(pool, order), l.checkPool(pool, 1), l.checkClass(class, order, 1))
 }
 
 // CheckReuse is Check for a node that the pool has, and the ledger counts as old. Neither
@@ -58,9 +59,7 @@ func (l *Ledger) Check(class *ccv1.ComputeClass, pool *ccv1.ComputePool, order *
 func (l *Ledger) CheckReuse(class *ccv1.ComputeClass, pool *ccv1.ComputePool, old, order *ccv1.NodeRequestSpec, now time.Time) *Refusal {
 	open := *pool
 	open.Spec.MaxNodes = nil
-	if c := pool.Status.Cooldown; c != nil && c.NoNode {
-		open.Status.Cooldown = nil
-	}
+	open.Status.SetCooldowns(slices.DeleteFunc(pool.Status.Cooldowns(), func(c ccv1.Cooldown) bool { return c.NoNode }))
 	l.count(old, -1)
 	defer l.Add(old)
 	return l.Check(class, &open, order, now)
@@ -79,9 +78,27 @@ func (l *Ledger) Headroom(class *ccv1.ComputeClass, pool *ccv1.ComputePool, orde
 	})
 }
 
-// PoolClosed returns why a pool takes no orders now, or nil.
-func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
-	cooldown := pool.Status.Cooldown
+// LeastHindered returns an order by which to judge a pool as a whole: it is open while it is open to any of the classes.
+func LeastHindered(pool *ccv1.ComputePool, classes []*ccv1.ComputeClass, now time.Time) *ccv1.NodeRequestSpec {
+	order := &ccv1.NodeRequestSpec{}
+	if !slices.ContainsFunc(pool.Status.Cooldowns(), func(c ccv1.Cooldown) bool { return now.Before(c.Until.Time) }) {
+		return order
+	}
+	for _, class := range slices.SortedFunc(slices.Values(classes), func(a, b *ccv1.ComputeClass) int { return cmp.Compare(a.Name, b.Name) }) {
+		for _, rung := range Ladder(class, map[string]*ccv1.ComputePool{pool.Name: pool}) {
+			for _, offering := range rung.Offerings {
+				if order = offering.Order(""); pool.Status.CooldownFor(order, now) == nil {
+					return order
+				}
+			}
+		}
+	}
+	return order
+}
+
+// PoolClosed returns why a pool does not take an order now, or nil.
+func PoolClosed(pool *ccv1.ComputePool, order *ccv1.NodeRequestSpec, now time.Time) *Refusal {
+	cooldown := pool.Status.CooldownFor(order, now)
 	obstacle := pool.Obstacle()
 	switch {
 	case pool.DeletionTimestamp != nil:
@@ -90,7 +107,7 @@ func PoolClosed(pool *ccv1.ComputePool, now time.Time) *Refusal {
 		return refusef(ccv1.ReasonPaused, "pool %s is paused", pool.Name)
 	case obstacle != nil:
 		return refusef(ccv1.ReasonPoolUnavailable, "pool %s: %s", pool.Name, obstacle.Message)
-	case cooldown != nil && now.Before(cooldown.Until.Time):
+	case cooldown != nil:
 		return refusef(ccv1.ReasonPoolUnavailable, "pool %s is not tried until %s, after %s: %s",
 			pool.Name, cooldown.Until.UTC().Format(time.RFC3339), cooldown.Reason, cooldown.Message)
 	}

@@ -118,7 +118,7 @@ func TestANodeIsNotMovedBeforeItsPodsHaveCome(t *testing.T) {
 }
 
 func TestAnEditLeavesNodesOutOfDate(t *testing.T) {
-	snapshot := load(t, Pool("p", "nvidia-a30:1"), Class(migrate), replica("a", "p-1", replicaSet))
+	snapshot := load(t, Pool("p", "nvidia-a30:1"), Class(migrate), Template("one", Requests("")), replica("a", "p-1", replicaSet, Uses("one")))
 	running(t, snapshot, "any", "")
 	assert.Empty(t, plan(t, snapshot).Candidates)
 	priority := &snapshot.Classes["gpu"].Spec.Priorities[0]

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
 // node is a real or predicted node, and what the plan has put on it.
@@ -21,6 +23,17 @@ type node struct {
 	object *corev1.Node
 	// zones are those in which a predicted node may turn up, if there are several.
 	zones []string
+	// expectedZone is the one of them that spreads count on, once a pod has needed that.
+	expectedZone string
+	// unsettled nodes are predicted or new, and may yet get the possible labels.
+	unsettled bool
+	possible  map[string][]string
+	// opened is when a real node became ready.
+	opened time.Time
+	// offering is OfferingOf its order. Of a ready node it is worked out only when needed.
+	offering string
+	// unusable says why a real node does not count toward minNodes.
+	unusable *Refusal
 	// order is nil for nodes that are not ours, and request also for new ones.
 	order   *ccv1.NodeRequestSpec
 	request *ccv1.NodeRequest
@@ -29,21 +42,33 @@ type node struct {
 	healthy bool
 	// interrupted nodes are being taken away by the cloud, and leaving ones by a move.
 	interrupted, leaving bool
-	// tier is that of the best priority that offers such a node.
-	tier int
-	// pods are those that are bound to it.
-	pods []*corev1.Pod
+	// vacating nodes are leaving because their cards are idle.
+	vacating bool
+	// tier and priority are those of the class's priority that offers such a node.
+	tier     int
+	priority string
+	// pods are those that are bound to it, and planned the shapes of those that the plan adds.
+	pods    []*corev1.Pod
+	planned []*shape
+	slices  []*resourcev1.ResourceSlice
+	// claimed is true if anything but the node's own daemons holds a device.
+	claimed bool
+	// forFloor is true if the plan orders it for a minNodes, and unprompted as in Plan.Unprompted.
+	forFloor, unprompted bool
 
 	free      map[corev1.ResourceName]int64
 	ports     []corev1.ContainerPort
 	devices   *devices.State
 	residents []*resident
+	daemons   []*footprint
+	// attached counts the volumes on it, and volumeLimits says how many it takes, by CSI driver.
+	attached, volumeLimits map[string]int32
 	// workloads counts the pods that keep the node from being idle.
 	workloads int
 }
 
 func newNode(object *corev1.Node, stage Stage) *node {
-	n := &node{name: object.Name, stage: stage, object: object, healthy: true, free: map[corev1.ResourceName]int64{}}
+	n := &node{name: object.Name, stage: stage, object: object, healthy: true, priority: object.Labels[ccv1.LabelPriority], free: map[corev1.ResourceName]int64{}}
 	if stage != StageExisting {
 		// Until a pool or one of its nodes gives a figure, it suffices.
 		n.free[corev1.ResourceEphemeralStorage] = math.MaxInt64
@@ -54,8 +79,8 @@ func newNode(object *corev1.Node, stage Stage) *node {
 	return n
 }
 
-func (n *node) class() string    { return n.object.Labels[ccv1.LabelClass] }
-func (n *node) priority() string { return n.object.Labels[ccv1.LabelPriority] }
+func (n *node) class() string { return n.object.Labels[ccv1.LabelClass] }
+func (n *node) pool() string  { return n.object.Labels[ccv1.LabelPool] }
 
 func (n *node) zone() string { return n.object.Labels[corev1.LabelTopologyZone] }
 
@@ -63,7 +88,12 @@ func (n *node) zone() string { return n.object.Labels[corev1.LabelTopologyZone] 
 func (n *node) serves() bool { return n.stage == StageExisting && n.request != nil && !n.closed }
 
 // stays reports whether the node counts toward a minNodes.
-func (n *node) stays() bool { return !n.closed && !n.interrupted && !n.leaving }
+func (n *node) stays() bool { return !n.closed && !n.interrupted && !n.leaving && n.unusable == nil }
+
+// empty reports whether only DaemonSet and static pods use the node, and none is planned for it.
+func (n *node) empty() bool {
+	return n.workloads == 0 && !n.claimed && lo.EveryBy(n.pods, comesWithNode)
+}
 
 // variants returns the node as it would be in each zone where it may turn up.
 func (n *node) variants() []*corev1.Node {
@@ -71,7 +101,7 @@ func (n *node) variants() []*corev1.Node {
 		return []*corev1.Node{n.object}
 	}
 	return lo.Map(n.zones, func(zone string, _ int) *corev1.Node {
-		return withLabels(n.object, map[string]string{corev1.LabelTopologyZone: zone})
+		return withLabels(n.object, nodelabels.InZone(n.object.Labels, zone))
 	})
 }
 
@@ -84,11 +114,10 @@ func withLabels(node *corev1.Node, labels map[string]string) *corev1.Node {
 // blank is the empty node of one kind of order, with its DaemonSets' pods.
 type blank struct {
 	*node
-	slices []*resourcev1.ResourceSlice
 	// problem is set, and node is not, if the order cannot be predicted.
 	problem *Refusal
-	// empty are the real, open nodes of this kind that only DaemonSet and static pods use.
-	empty []*node
+	// idle are the real, usable nodes of this kind that only DaemonSet and static pods use.
+	idle []*node
 }
 
 // These are no valid node names, so no pod can select them and no real node has them.
@@ -110,8 +139,14 @@ func (p *planner) blank(order *ccv1.NodeRequestSpec) *blank {
 		return b
 	}
 	template.Node.Labels[corev1.LabelHostname] = blankName
-	b.node, b.slices = newNode(template.Node, StageNew), p.applyTaintRules(template.Slices)
-	b.tier = p.tierOf(order)
+	observed := observation(order.Machine, p.Pools[string(order.Pool)])
+	b.node = newNode(template.Node, StageNew)
+	b.slices = p.applyTaintRules(template.Slices)
+	b.offering = OfferingOf(order)
+	b.unsettled = true
+	b.possible = nodelabels.Possible(order, template.Node.Labels, &observed)
+	b.volumeLimits = observed.VolumeLimits
+	p.rank(b.node, order)
 	b.devices = p.solver.NewState(template.Node, b.slices, nil)
 	if len(order.Zones) > 1 {
 		b.zones = lo.Map(order.Zones, func(zone ccv1.LabelValue, _ int) string { return string(zone) })
@@ -127,6 +162,7 @@ func (b *blank) instance(name string, stage Stage, order *ccv1.NodeRequestSpec) 
 	n.object = withLabels(n.object, map[string]string{corev1.LabelHostname: name})
 	n.object.Name = name
 	n.free, n.ports, n.residents = maps.Clone(n.free), slices.Clone(n.ports), slices.Clone(n.residents)
+	n.attached = maps.Clone(n.attached)
 	return &n
 }
 
@@ -134,11 +170,9 @@ func (b *blank) instance(name string, stage Stage, order *ccv1.NodeRequestSpec) 
 func (p *planner) addNode(n *node) *node {
 	class := n.class()
 	p.nodes, p.byClass[class] = append(p.nodes, n), append(p.byClass[class], n)
-	p.topology.countNode(n, 1)
-	p.zones[[2]string{class, n.zone()}]++
+	p.countNode(n, 1)
 	p.onUndo(func() {
-		p.zones[[2]string{class, n.zone()}]--
-		p.topology.countNode(n, -1)
+		p.countNode(n, -1)
 		p.nodes, p.byClass[class] = p.nodes[:len(p.nodes)-1], p.byClass[class][:len(p.byClass[class])-1]
 	})
 	return n
@@ -179,4 +213,6 @@ func (p *planner) place(s *shape, n *node, answer *devices.Answer) {
 		n.devices, p.network = answer.Node, answer.Network
 	}
 	p.reserveShared(s, n, answer)
+	p.mount(s, n)
+	p.notePlanned(s, n)
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator/guard"
 )
 
 // Options are what a plan depends on besides the snapshot.
@@ -22,7 +24,8 @@ type Options struct {
 type Plan struct {
 	// Orders are the nodes to buy, in the order in which they were filled.
 	Orders []*ccv1.NodeRequestSpec
-	// Unprompted are those of them for which no pod waits: for minNodes, or for displaced pods.
+	// Unprompted are those of them that cluster-autoscaler would not ask for: for minNodes, for
+	// displaced pods, and for pods whose place rests on something that its simulation lacks.
 	Unprompted []*ccv1.NodeRequestSpec
 	Reuses     []Reuse
 	Placed     []Placement
@@ -38,6 +41,32 @@ type Plan struct {
 	// Idle are the ready requests whose nodes run no workload, await none, and are
 	// not kept by a minNodes.
 	Idle []*ccv1.NodeRequest
+	// Unwanted are the requests whose nodes have not joined yet, and are no longer needed.
+	Unwanted []*ccv1.NodeRequest
+	// Unusable says, by ready request, why its node does not count toward minNodes.
+	Unusable map[string]*Refusal
+	// CardsIdle names the ready requests whose nodes are kept only by pods that ask for no device.
+	CardsIdle map[string]bool
+	Guard     Guard
+	// Expires is when the plan may change though the snapshot does not. It may be zero.
+	Expires time.Time
+}
+
+// Guard is what a plan has found out about earlier purchases.
+type Guard struct {
+	// Misses and Refusals are, by class, what its status should have.
+	Misses   map[string][]ccv1.Miss
+	Refusals map[string][]ccv1.SchedulerRefusal
+	// Outcomes are to be added to requests' status, after the misses.
+	Outcomes []Outcome
+	// Fits are the pods that the scheduler should be about to bind.
+	Fits []guard.Fit
+}
+
+// Outcome is what has become of the demands that a node was ordered for.
+type Outcome struct {
+	Request        *ccv1.NodeRequest
+	Served, Missed []ccv1.Shape
 }
 
 // Stage is how real a node is.
@@ -59,6 +88,8 @@ type Placement struct {
 	Node string
 	// Order is what the node was or will be ordered as; nil for nodes that are not ours.
 	Order *ccv1.NodeRequestSpec
+	// AwaitsLabels is true if the node is ready, but has yet to get a label that the pod needs. The stage is then Starting.
+	AwaitsLabels bool
 }
 
 // Unplaced is a pod that has no room, and for which none can be bought.
@@ -84,29 +115,47 @@ type Attempt struct {
 // idle or new ones by priority. The same snapshot always gives the same plan. It fails only
 // if the context ends: a pod that cannot be planned is unplaced, with a reason.
 func NewPlan(ctx context.Context, snapshot *Snapshot, options Options) (*Plan, error) {
-	run := func(modest map[string]bool, spare map[string][]string) *planner {
-		learnt := foresight{}
-		for {
-			p := newPlanner(ctx, snapshot, options)
-			p.modest, p.spare, p.topology.foresight = modest, spare, learnt
-			known := len(p.nodes)
-			p.run()
-			if !p.foresee(p.nodes[:known]) {
-				return p
-			}
-		}
-	}
-	p := run(nil, nil)
-	if stranded := p.stranded(); len(stranded) > 0 {
-		if second := run(stranded, nil); len(second.plan.Placed) > len(p.plan.Placed) {
-			p = second
-		}
-	}
-	if spare := p.spares(); len(spare) > 0 {
-		p = run(p.modest, spare)
-	}
+	p := solve(ctx, snapshot, options)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	return &p.plan, nil
+}
+
+// lessons are what earlier rounds of one plan have found out.
+type lessons struct {
+	// missed are the misses that the snapshot shows, and that are not on record yet.
+	missed map[guard.Key]newMiss
+	// modest are the spread constraints, by id, for which no domain is wished.
+	modest map[string]bool
+	// shunned are the domains that are not to be opened.
+	shunned foresight
+	// spare names, by pool, the nodes that may be reused.
+	spare map[string][]string
+}
+
+// solve returns the last round of planning. Some things only a finished plan can tell, and each takes another round.
+func solve(ctx context.Context, snapshot *Snapshot, options Options) *planner {
+	run := func(known lessons) *planner {
+		learnt := lo.Assign(known.shunned)
+		for {
+			p := newPlanner(ctx, snapshot, options, known)
+			p.topology.foresight = learnt
+			p.run()
+			if !p.foresee() {
+				return p
+			}
+		}
+	}
+	p := bestSpread(run(lessons{}), run)
+	if missed := p.findMisses(); len(missed) > 0 {
+		p = bestSpread(run(lessons{missed: missed}), run)
+	}
+	if spare := p.spares(); len(spare) > 0 {
+		known := p.lessons
+		known.spare = spare
+		p = run(known)
+	}
+	p.finish()
+	return p
 }

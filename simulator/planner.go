@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/computeclass/computeclass/simulator/internal/devices"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
 // planner is the state of one plan.
@@ -18,6 +20,8 @@ type planner struct {
 	*Snapshot
 	options Options
 	plan    Plan
+	lessons
+	record record
 
 	ladders map[string][]Rung
 	ledger  Ledger
@@ -26,17 +30,21 @@ type planner struct {
 	offers map[offerKey]*offer
 
 	// nodes are in packing order, and only ever added to at the end.
-	nodes   []*node
-	byClass map[string][]*node
-	byName  map[string]*node
-	daemons []*daemon
+	nodes []*node
+	// known counts those of them that are in the snapshot.
+	known int
+	// bought and reused are the nodes of the plan's orders and reuses.
+	bought, reused []*node
+	byClass        map[string][]*node
+	byName         map[string]*node
+	daemons        []*daemon
 	// homeless pods are bound to nodes that are gone.
 	homeless, trespassers []*corev1.Pod
-	// tiers remembers tierOf, and zones counts each class's nodes by zone.
-	tiers map[[5]string]int
-	zones map[[2]string]int
-	// spare names, by pool, the nodes that may be reused. wanted are the pools in which a node was looked for.
-	spare  map[string][]string
+	// rungs remembers rungOf. zones counts each class's nodes by zone, and poolZones each pool's.
+	rungs     map[[4]string]Rung
+	zones     map[[2]string]int
+	poolZones map[poolZone]int
+	// wanted are the pools in which a node was looked for.
 	wanted map[string]bool
 	// shapes are the waiting pods, in packing order.
 	shapes []*shape
@@ -50,29 +58,33 @@ type planner struct {
 	shared   map[types.NamespacedName]*sharedClaim
 	topology topology
 	read     readLabels
-	// modest are the spread constraints, by id, for which no domain is wished.
-	modest map[string]bool
-	// volumeUsers names the claim that each statically provisioned volume is set aside for.
-	volumeUsers map[string]types.NamespacedName
+	storage  storage
+	// mapped has the DeviceClass of each extended resource that one stands for.
+	mapped map[corev1.ResourceName]string
+	// overQuota has the waiting pods that a ResourceQuota holds up.
+	overQuota map[*corev1.Pod]*Refusal
 
 	// undo reverses, newest first, the changes made since a trial began.
 	undo   []func()
 	trials int
 }
 
-func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *planner {
+func newPlanner(ctx context.Context, snapshot *Snapshot, options Options, known lessons) *planner {
 	p := &planner{
-		ctx: ctx, Snapshot: snapshot, options: options,
+		ctx: ctx, Snapshot: snapshot, options: options, lessons: known,
 		ladders: map[string][]Rung{}, blanks: map[string]*blank{}, offers: map[offerKey]*offer{},
-		byClass: map[string][]*node{}, byName: map[string]*node{}, tiers: map[[5]string]int{}, zones: map[[2]string]int{}, wanted: map[string]bool{},
-		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, volumeUsers: map[string]types.NamespacedName{},
+		byClass: map[string][]*node{}, byName: map[string]*node{}, wanted: map[string]bool{},
+		rungs: map[[4]string]Rung{}, zones: map[[2]string]int{}, poolZones: map[poolZone]int{},
+		claims: indexClaims(snapshot), shared: map[types.NamespacedName]*sharedClaim{}, storage: newStorage(), mapped: mappedResources(snapshot.DeviceClasses),
 		topology: topology{tallies: map[string]*tally{}, repellers: map[string]*term{}}, read: labelsReadIn(snapshot),
 		needs: map[types.NamespacedName]*needs{}, own: map[ownClaim]devices.Claim{},
 	}
 	for name, class := range snapshot.Classes {
 		p.ladders[name] = Ladder(class, snapshot.Pools)
 	}
+	p.loadRecord()
 	p.loadCluster()
+	p.known = len(p.nodes)
 	return p
 }
 
@@ -80,15 +92,26 @@ func newPlanner(ctx context.Context, snapshot *Snapshot, options Options) *plann
 func (p *planner) run() {
 	p.plan.Ranks = p.ranks()
 	p.keepPriorityFloors()
-	floors := len(p.plan.Orders)
 	p.placeAll()
-	prompted := len(p.plan.Orders)
 	p.replaceDoomed(p.homeless)
 	p.continueMoves()
 	p.keepClassFloors()
-	p.plan.Unprompted = slices.Concat(p.plan.Orders[:floors], p.plan.Orders[prompted:])
-	p.plan.Idle, p.plan.Trespassers = p.idle(), p.inTheWay(p.trespassers)
+	p.findUnneeded()
+}
+
+// finish adds to the last round what no other round needs.
+func (p *planner) finish() {
+	p.plan.Trespassers = p.inTheWay(p.trespassers)
+	p.completeOrders()
+	p.reportGuard()
 	p.considerMoves()
+}
+
+// expiresAt notes a time at which the plan may change by itself.
+func (p *planner) expiresAt(at time.Time) {
+	if at.After(p.options.Now) && (p.plan.Expires.IsZero() || at.Before(p.plan.Expires)) {
+		p.plan.Expires = at
+	}
 }
 
 // trial runs f, and then reverses what it did to the nodes.
@@ -137,6 +160,11 @@ func (p *planner) placeShapes() {
 			}
 		}
 	}
+	for _, s := range p.shapes {
+		if len(s.waiting) > 0 && s.blocked == nil {
+			p.noteUnmet(s)
+		}
+	}
 }
 
 func (p *planner) placeAll() {
@@ -163,10 +191,24 @@ func (p *planner) placeShape(s *shape) bool {
 		if n == nil {
 			break
 		}
-		p.plan.Placed = append(p.plan.Placed, Placement{Pod: s.waiting[0], Stage: n.stage, Node: n.name, Order: n.order})
+		p.addPlacement(s, s.waiting[0], n)
 		s.waiting = s.waiting[1:]
 	}
 	return len(s.waiting) < before
+}
+
+func (p *planner) addPlacement(s *shape, pod *corev1.Pod, n *node) {
+	placement := Placement{Pod: pod, Stage: n.stage, Node: n.name, Order: n.order}
+	if n.stage == StageExisting && n.unsettled {
+		p.expiresAt(n.opened.Add(nodelabels.Settling))
+		if placement.AwaitsLabels = !s.matchesAsItIs(n); placement.AwaitsLabels {
+			placement.Stage = StageStarting
+		}
+	}
+	p.plan.Placed = append(p.plan.Placed, placement)
+	if placement.Stage == StageExisting && !s.displaced && Unschedulable(pod) {
+		p.record.fits = append(p.record.fits, fit{s, pod, n})
+	}
 }
 
 func (p *planner) placePod(s *shape, room *roomFinder, first bool) *node {
@@ -213,7 +255,7 @@ func (r *roomFinder) find(wished wishes) *node {
 		n := r.open[i]
 		answer, full := r.hasRoom(r.shape, n)
 		switch {
-		case full == nil && r.topology.allows(r.planner, r.shape, n, wished) == nil:
+		case full == nil && r.assumeTopology(r.shape, n, wished) == nil:
 			r.place(r.shape, n, answer)
 			return n
 		case full == nil && r.shape.sociable():

@@ -5,9 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/computeclass/computeclass/admission"
+	"github.com/computeclass/computeclass/simulator/guard"
 )
 
 // stuckAfter is how long past its grace period a deleted pod stops holding a node.
@@ -26,6 +28,26 @@ func comesWithNode(pod *corev1.Pod) bool { return admission.IsDaemon(pod) || adm
 func IsWaiting(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !finished(pod) && !admission.IsDaemon(pod)
 }
+
+// Unschedulable reports whether the scheduler has tried a pod and failed.
+func Unschedulable(pod *corev1.Pod) bool {
+	// A selector that fails on some node's devices is reported as an error.
+	reason := scheduled(pod).Reason
+	return reason == corev1.PodReasonUnschedulable || reason == corev1.PodReasonSchedulerError
+}
+
+// VerdictOn returns what the scheduler last said of a waiting pod.
+func VerdictOn(pod *corev1.Pod) guard.Verdict {
+	c := scheduled(pod)
+	return guard.Verdict{Message: c.Message, Time: lo.Latest(c.LastProbeTime.Time, c.LastTransitionTime.Time)}
+}
+
+func scheduled(pod *corev1.Pod) corev1.PodCondition {
+	c, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	return c
+}
+
+func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

@@ -37,6 +37,9 @@ var closeness = []ccv1.Reason{
 	ccv1.ReasonSelectorConflict,
 	ccv1.ReasonTaintNotTolerated,
 	ccv1.ReasonVolumeZoneConflict,
+	ccv1.ReasonVolumeNodeConflict,
+	ccv1.ReasonVolumeInUse,
+	ccv1.ReasonVolumeLimitReached,
 	ccv1.ReasonClaimUnavailable,
 	ccv1.ReasonInsufficientResources,
 	ccv1.ReasonHostPortConflict,
@@ -46,6 +49,7 @@ var closeness = []ccv1.Reason{
 	ccv1.ReasonSearchTimedOut,
 	ccv1.ReasonPodAffinityConflict,
 	ccv1.ReasonTopologySpread,
+	ccv1.ReasonSchedulerRefused,
 }
 
 // closer reports whether a came closer than b. Reasons outside the ranking are

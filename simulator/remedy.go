@@ -85,6 +85,10 @@ func (c *Case) Raise(step Step, pods int) (Raise, bool) {
 		return lo.Ternary(limit != nil && needed.Cmp(*limit) > 0, needed, nil)
 	}
 	raise.MaxNodes = count(o.Pool.Spec.MaxNodes, c.p.ledger.pools[o.order.Pool]+int64(raise.Nodes))
+	if most := lo.FromPtr(o.Pool.Status.Discovered).MaxNodes; most != nil && lo.FromPtr(raise.MaxNodes) > *most {
+		// The spec can only lower what the backend allows.
+		return Raise{}, false
+	}
 	raise.Limits = ccv1.Limits{
 		Nodes: count(limits.Nodes, after.nodes), Accelerators: count(limits.Accelerators, after.cards),
 		CPU:         amount(limits.CPU, resource.NewMilliQuantity(after.milliCPU, resource.DecimalSI)),

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"context"
 	"slices"
 
 	"github.com/samber/lo"
@@ -22,7 +23,7 @@ func (p *planner) spares() map[string][]string {
 	spares := map[string][]string{}
 	for _, request := range p.plan.Idle {
 		n, pool := p.byName[request.Status.NodeName], string(request.Spec.Pool)
-		if n == nil || !p.wanted[pool] || !n.healthy || lo.FromPtr(p.Classes[n.class()]).Spec.Paused {
+		if n == nil || !p.wanted[pool] || n.unusable != nil || lo.FromPtr(p.Classes[n.class()]).Spec.Paused {
 			continue
 		}
 		// Any other taint says that someone is taking the node away, or keeping it for a reason.
@@ -39,6 +40,9 @@ func (p *planner) spares() map[string][]string {
 // reuse turns an idle node into one of an offer's kind, and places a pod on it.
 func (p *planner) reuse(o *offer, s *shape, wished wishes) *node {
 	p.wanted[o.Pool.Name] = true
+	if p.onProbation(s, o) != nil {
+		return nil
+	}
 	for _, name := range p.spare[o.Pool.Name] {
 		old := p.byName[name]
 		if old.closed || old.workloads > 0 || KindOf(old.order.For(o.order.Purpose())) != KindOf(o.order) {
@@ -49,8 +53,12 @@ func (p *planner) reuse(o *offer, s *shape, wished wishes) *node {
 			continue
 		}
 		// A node that should have suited the pod as it is will not in another mode either,
-		// and would be switched back and forth for ever.
-		if b := p.blank(old.order); b.problem == nil && s.from == nil && p.refuses(s, b.node) == nil {
+		// and would be switched back and forth. Once it has missed, the guard bounds that.
+		if b := p.blank(old.order); b.problem == nil && s.from == nil && p.refuses(s, b.node) == nil && !p.record.troubled[s.id] {
+			continue
+		}
+		// Nor would it be any different for being given the same purpose again.
+		if p.offeringOf(old) == o.blank.offering {
 			continue
 		}
 		if p.ledger.CheckReuse(o.Class, o.Pool, old.order, o.order, p.options.Now) != nil {
@@ -60,6 +68,7 @@ func (p *planner) reuse(o *offer, s *shape, wished wishes) *node {
 		p.trial(func() { _, why = p.repurpose(old, o, s, wished) })
 		if why == nil {
 			n, _ := p.repurpose(old, o, s, wished)
+			p.noteUnmet(s)
 			return n
 		}
 	}
@@ -73,13 +82,40 @@ func (p *planner) repurpose(old *node, o *offer, s *shape, wished wishes) (*node
 	p.ledger.Add(o.order)
 	p.onUndo(func() {
 		old.closed, p.plan.Reuses = false, p.plan.Reuses[:reuses]
+		p.reused = p.reused[:reuses]
 		p.ledger.count(o.order, -1)
 		p.ledger.Add(old.order)
 	})
 	n := p.registered(o.blank, o.order, old.object, nil)
-	p.settle(n, old.pods)
+	p.reused = append(p.reused, p.settle(n, old.pods))
 	if why := p.admits(s, n); why != nil {
 		return n, why
 	}
 	return n, p.tryPlace(s, n, wished)
+}
+
+// refuses leaves out affinity and spread, which pods placed later may yet satisfy.
+func (p *planner) refuses(s *shape, n *node) miss {
+	if why := p.admits(s, n); why != nil {
+		return why
+	}
+	if _, why := p.hasRoom(s, n); why != nil {
+		return why
+	}
+	return p.topology.checkAntiAffinity(p.nodes, s, n)
+}
+
+// FirstToSuit returns the first of some waiting pods that a node of an order's kind would take if it were empty, or nil.
+func FirstToSuit(ctx context.Context, snapshot *Snapshot, options Options, order *ccv1.NodeRequestSpec, pods []*corev1.Pod) *corev1.Pod {
+	p := newPlanner(ctx, snapshot.settled(), options, lessons{})
+	b := p.blank(order)
+	if b.problem != nil {
+		return nil
+	}
+	p.loadShapes(pods)
+	s, ok := lo.Find(p.shapes, func(s *shape) bool { return s.blocked == nil && p.refuses(s, b.node) == nil })
+	if !ok {
+		return nil
+	}
+	return s.pod
 }

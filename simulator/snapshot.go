@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,23 +22,29 @@ type Snapshot struct {
 	// and no pod either, other than the waiting ones in Aside, which get no place.
 	Live  bool
 	Aside map[types.UID]bool
+	// Untried are those of them that have a class. They get a reason if a quota is what holds them up.
+	Untried []*corev1.Pod
 
-	Classes       map[string]*ccv1.ComputeClass
-	Pools         map[string]*ccv1.ComputePool
-	Requests      map[string]*ccv1.NodeRequest
-	Nodes         map[string]*corev1.Node
-	Namespaces    map[string]*corev1.Namespace
-	DeviceClasses map[string]*resourcev1.DeviceClass
-	Slices        map[string]*resourcev1.ResourceSlice
-	TaintRules    map[string]*resourcev1.DeviceTaintRule
-	Volumes       map[string]*corev1.PersistentVolume
-	Storage       map[string]*storagev1.StorageClass
+	Classes         map[string]*ccv1.ComputeClass
+	Pools           map[string]*ccv1.ComputePool
+	Requests        map[string]*ccv1.NodeRequest
+	Nodes           map[string]*corev1.Node
+	Namespaces      map[string]*corev1.Namespace
+	DeviceClasses   map[string]*resourcev1.DeviceClass
+	Slices          map[string]*resourcev1.ResourceSlice
+	TaintRules      map[string]*resourcev1.DeviceTaintRule
+	Volumes         map[string]*corev1.PersistentVolume
+	Storage         map[string]*storagev1.StorageClass
+	CSIDrivers      map[string]*storagev1.CSIDriver
+	CSINodes        map[string]*storagev1.CSINode
+	PriorityClasses map[string]*schedulingv1.PriorityClass
 
 	Pods           map[types.NamespacedName]*corev1.Pod
 	DaemonSets     map[types.NamespacedName]*appsv1.DaemonSet
 	Claims         map[types.NamespacedName]*resourcev1.ResourceClaim
 	ClaimTemplates map[types.NamespacedName]*resourcev1.ResourceClaimTemplate
 	VolumeClaims   map[types.NamespacedName]*corev1.PersistentVolumeClaim
+	Quotas         map[types.NamespacedName]*corev1.ResourceQuota
 }
 
 // Add puts objects into the snapshot, and passes over kinds that the planner does not read.
@@ -65,6 +72,14 @@ func (s *Snapshot) Add(objects ...runtime.Object) { //nolint:cyclop // One flat 
 			put(&s.Volumes, o.Name, o)
 		case *storagev1.StorageClass:
 			put(&s.Storage, o.Name, o)
+		case *storagev1.CSIDriver:
+			put(&s.CSIDrivers, o.Name, o)
+		case *storagev1.CSINode:
+			put(&s.CSINodes, o.Name, o)
+		case *schedulingv1.PriorityClass:
+			put(&s.PriorityClasses, o.Name, o)
+		case *corev1.ResourceQuota:
+			put(&s.Quotas, named(o.Namespace, o.Name), o)
 		case *corev1.Pod:
 			put(&s.Pods, named(o.Namespace, o.Name), o)
 		case *appsv1.DaemonSet:

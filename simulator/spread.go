@@ -38,11 +38,13 @@ func spreadsOf(pod *corev1.Pod) []*spread {
 // domains as empty ones buys nodes in all of them.
 type wishes map[string][]string
 
-// worthWishing reports whether an offer's domain counts as an empty one. Under
-// cluster-autoscaler every template does, and we must agree or neither would buy.
-func (p *planner) worthWishing(o *offer, c *spread) bool {
-	firm := o.Pool.Status.Decider == ccv1.DeciderClusterAutoscaler
-	return (firm || !p.modest[c.id] && o.Priority.Name != ccv1.PriorityScaleUpAnyway) && p.barred(o) == nil
+// worthWishing reports whether an offer's domain counts as an empty one. To cluster-autoscaler
+// every template is one, also that of ScaleUpAnyway, and we must agree or neither would buy.
+func (p *planner) worthWishing(o *offer, c *spread, domain string) bool {
+	if p.modest[c.id] || p.shunned[c.id][domain] == shunned || p.barred(o) != nil {
+		return false
+	}
+	return o.Priority.Name != ccv1.PriorityScaleUpAnyway || o.Pool.Status.Decider == ccv1.DeciderClusterAutoscaler
 }
 
 func (c *spread) overZones() bool { return c.TopologyKey != corev1.LabelHostname }
@@ -71,7 +73,7 @@ func (p *planner) spreadAttempts(s *shape) []wishes {
 			continue
 		}
 		for _, o := range s.offers {
-			if domains := o.blank.domains(c.TopologyKey); len(domains) == 1 && !slices.Contains(wished[c.TopologyKey], domains[0]) && p.worthWishing(o, c) {
+			if domains := o.blank.domains(c.TopologyKey); len(domains) == 1 && !slices.Contains(wished[c.TopologyKey], domains[0]) && p.worthWishing(o, c, domains[0]) {
 				wished[c.TopologyKey] = append(wished[c.TopologyKey], domains[0])
 			}
 		}
@@ -84,13 +86,13 @@ func (p *planner) spreadAttempts(s *shape) []wishes {
 
 func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) miss {
 	for _, c := range s.spreads {
-		domains := n.domains(c.TopologyKey)
+		domains := n.expectedDomains(c.TopologyKey)
 		if len(domains) == 0 {
 			return func() *Refusal {
 				return refusef(ccv1.ReasonTopologySpread, "the pod spreads over %s, and the node is in none%s", c.TopologyKey, n.domainCaveat(c.TopologyKey))
 			}
 		}
-		count := t.tally(nodes, c.id, tally{key: c.TopologyKey, covers: func(n *node) bool { return c.covers(s, n) }, matches: func(r *resident) bool {
+		count := t.tally(nodes, c.id, tally{key: c.TopologyKey, byExpectation: true, covers: func(n *node) bool { return c.covers(s, n) }, matches: func(r *resident) bool {
 			return !r.terminating && r.namespace == s.pod.Namespace && !c.selector.Empty() && c.selector.Matches(r.labels)
 		}})
 		var expected []string
@@ -99,7 +101,7 @@ func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) 
 			expected = slices.Concat(wished[c.TopologyKey], t.foresight.foreseen(c))
 		}
 		for _, domain := range domains {
-			if len(domains) == 1 && t.foresight[c.id][domain] == shunned {
+			if len(n.domains(c.TopologyKey)) == 1 && t.foresight[c.id][domain] == shunned {
 				return func() *Refusal {
 					return refusef(ccv1.ReasonTopologySpread, "a node in %s=%s would put the pods that are planned elsewhere over the maxSkew of %d", c.TopologyKey, domain, c.MaxSkew)
 				}
@@ -122,7 +124,7 @@ func (c *spread) covers(s *shape, n *node) bool {
 	if slices.ContainsFunc(s.spreads, func(other *spread) bool { return len(n.domains(other.TopologyKey)) == 0 }) {
 		return false
 	}
-	if lo.FromPtr(c.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore && !slices.ContainsFunc(n.variants(), s.selects) {
+	if lo.FromPtr(c.NodeAffinityPolicy) != corev1.NodeInclusionPolicyIgnore && !slices.ContainsFunc(n.variants(), s.selectsOn(n)) {
 		return false
 	}
 	return lo.FromPtr(c.NodeTaintsPolicy) != corev1.NodeInclusionPolicyHonor || untolerated(s, n) == nil

@@ -32,6 +32,8 @@ type tally struct {
 	key     string
 	covers  func(*node) bool
 	matches func(*resident) bool
+	// byExpectation counts a node whose zone is not known yet in the one where it is expected.
+	byExpectation bool
 
 	// nodes and pods are by domain. A domain exists while it has a node.
 	nodes, pods map[string]int
@@ -94,7 +96,12 @@ func (t *tally) add(n *node, nodes, pods int) {
 }
 
 // domainsOf returns the domains in which a node may turn out to be: none if it lacks the label.
-func (t *tally) domainsOf(n *node) []string { return n.domains(t.key) }
+func (t *tally) domainsOf(n *node) []string {
+	if t.byExpectation {
+		return n.expectedDomains(t.key)
+	}
+	return n.domains(t.key)
+}
 
 func (n *node) domains(key string) []string {
 	if key == corev1.LabelTopologyZone && len(n.zones) > 0 {

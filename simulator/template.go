@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/internal/hash"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
 // DefaultPods is how many pods a kubelet runs by default.
@@ -34,14 +36,10 @@ func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (
 	}
 	supply := corrected(promised, Remembered(order, pool).Supply)
 	allocatable := lo.Assign(predictAllocatable(DeclaredAllocatable(order), observed), supply.Allocatable)
-	// Grace is the only Arm CPU that comes with a card of the catalogue.
-	arch := lo.Ternary(lo.FromPtr(order.Machine.Accelerator).Type == "nvidia-gb200", "arm64", "amd64")
 	template := &Template{Node: &corev1.Node{
-		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(
-			map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: arch}, observed.Labels, NodeLabels(order),
-		)},
-		Spec: corev1.NodeSpec{Taints: NodeTaints(order)},
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: predictLabels(order, observed)},
+		Spec:       corev1.NodeSpec{Taints: NodeTaints(order)},
 		Status: corev1.NodeStatus{
 			Allocatable: allocatable, Capacity: allocatable.DeepCopy(),
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -62,6 +60,22 @@ func Predict(name string, order *ccv1.NodeRequestSpec, pool *ccv1.ComputePool) (
 	own, err := dra.Slices(name, gpus, order.Mode)
 	template.Slices = append(own, template.Slices...)
 	return template, err
+}
+
+func predictLabels(order *ccv1.NodeRequestSpec, observed ccv1.ObservedMachine) map[string]string {
+	var card *ccv1.Card
+	if order.Machine.Accelerator != nil {
+		// One that is not NVIDIA's is not in the catalogue, and gets none of NVIDIA's labels.
+		if known, err := predictCard(order.Machine.Accelerator, observed); err == nil {
+			card = &known
+		}
+	}
+	return nodelabels.Predict(order, NodeLabels(order), card, &observed)
+}
+
+// WellKnownLabels returns those that an order's node is predicted to get by itself, before any has been observed.
+func WellKnownLabels(order *ccv1.NodeRequestSpec) map[string]string {
+	return lo.OmitByKeys(predictLabels(order, ccv1.ObservedMachine{}), lo.Keys(NodeLabels(order)))
 }
 
 // NodeLabels returns the labels that an order promises.
@@ -97,10 +111,28 @@ func NodeTaints(order *ccv1.NodeRequestSpec) []corev1.Taint {
 func MachineHash(machine ccv1.Machine) string { return hash.Of(machine) }
 
 // KindOf is equal for orders that bring the same node for the same purpose.
-func KindOf(order *ccv1.NodeRequestSpec) string {
-	kind := *order
-	kind.Sequence, kind.ProvisioningTimeout.Duration, kind.HourlyPrice = 0, 0, ""
-	return hash.Of(kind)
+func KindOf(order *ccv1.NodeRequestSpec) string { return hash.Of(essenceOf(order)) }
+
+// OfferingOf is KindOf without the priority's name, which changes no node.
+func OfferingOf(order *ccv1.NodeRequestSpec) string {
+	essence := essenceOf(order)
+	essence.Priority = ""
+	return hash.Of(essence)
+}
+
+// essenceOf leaves out of an order what does not show on its node, the order of its lists included.
+func essenceOf(order *ccv1.NodeRequestSpec) ccv1.NodeRequestSpec {
+	byName := func(a, b ccv1.Taint) int { return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect)) }
+	essence := *order
+	essence.Sequence = 0
+	essence.ProvisioningTimeout.Duration = 0
+	essence.HourlyPrice = ""
+	essence.OrderedFor = nil
+	essence.Mode = order.Mode.Sorted()
+	essence.Zones = slices.Sorted(slices.Values(order.Zones))
+	essence.Machine.Taints = slices.SortedFunc(slices.Values(order.Machine.Taints), byName)
+	essence.Machine.StartupTaints = slices.SortedFunc(slices.Values(order.Machine.StartupTaints), byName)
+	return essence
 }
 
 func observation(machine ccv1.Machine, pool *ccv1.ComputePool) ccv1.ObservedMachine {

@@ -8,12 +8,17 @@ import (
 )
 
 // companions returns the shapes, its own first, whose pods the shape's first pod would
-// tie to its node: by allocating a claim that they share, or by being what they must be near.
+// tie to its node: by taking a claim or a disk that they share, or by being what they must be near.
 func (s *shape) companions() []*shape {
 	var tied []*shape
 	for _, claim := range s.shared {
 		if !claim.allocated {
 			tied = slices.Concat(tied, []*shape{s}, claim.shapes)
+		}
+	}
+	for _, v := range s.volumes {
+		if v.oneNode && !v.onePod && !v.private && len(v.users) == 0 {
+			tied = slices.Concat(tied, []*shape{s}, v.shapes)
 		}
 	}
 	if slices.ContainsFunc(s.attracts, func(t *term) bool { return t.key == corev1.LabelHostname && t.matches(s.resident) }) {

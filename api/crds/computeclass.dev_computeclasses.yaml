@@ -624,6 +624,61 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a decimal number in quotes, such as "4.10"
                   rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
+              misses:
+                description: |-
+                  misses are the offerings whose nodes did not serve the pods that they were bought for.
+                  Remove an entry to have its offering tried again at once.
+                items:
+                  description: Miss records that nodes of one offering did not serve
+                    the pods that they were bought for.
+                  properties:
+                    cause:
+                      description: cause is what the planner saw on the last node.
+                      type: string
+                    count:
+                      description: count is how many purchases in a row have missed.
+                        After one, a single node is tried.
+                      format: int32
+                      type: integer
+                    message:
+                      description: message is what the scheduler said.
+                      type: string
+                    offering:
+                      description: offering is a hash of the machine, the mode and
+                        the tenant. An edit of those starts afresh.
+                      type: string
+                    pod:
+                      description: pod is one of the pods, as namespace/name.
+                      type: string
+                    pool:
+                      description: pool is the pool of the nodes.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                      type: string
+                    retryAt:
+                      description: retryAt is when a single node is tried again. It
+                        is set from the second miss on.
+                      format: date-time
+                      type: string
+                    shape:
+                      description: shape identifies the pods. It is minNodes for a
+                        floor's nodes, and * for all pods.
+                      maxLength: 32
+                      type: string
+                    time:
+                      description: time is when the last one did.
+                      format: date-time
+                      type: string
+                  required:
+                  - count
+                  - offering
+                  - pool
+                  - shape
+                  - time
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               moved:
                 description: |-
                   moved are the workloads whose moved pods are awaited. Each node here counts
@@ -766,6 +821,42 @@ spec:
                   - name
                   type: object
                 maxItems: 65
+                type: array
+                x-kubernetes-list-type: atomic
+              refusals:
+                description: refusals are the pods that the scheduler keeps off nodes
+                  on which the planner finds room.
+                items:
+                  description: SchedulerRefusal records that the scheduler left pods
+                    waiting beside nodes that seemed to have room.
+                  properties:
+                    message:
+                      description: message is what the scheduler said.
+                      type: string
+                    pod:
+                      description: pod is one of them, as namespace/name.
+                      type: string
+                    retryAt:
+                      description: |-
+                        retryAt is set while the scheduler has said nothing new since those nodes came. Another
+                        node would not change that, so none is bought until it does, or until this time.
+                      format: date-time
+                      type: string
+                    shape:
+                      description: shape identifies the pods.
+                      maxLength: 32
+                      type: string
+                    time:
+                      description: time is the moment by which the nodes were ready
+                        that are no room for these pods.
+                      format: date-time
+                      type: string
+                  required:
+                  - pod
+                  - shape
+                  - time
+                  type: object
+                maxItems: 256
                 type: array
                 x-kubernetes-list-type: atomic
               retryAt:

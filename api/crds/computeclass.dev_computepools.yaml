@@ -906,6 +906,24 @@ spec:
                   reason:
                     description: reason is the kind of failure.
                     type: string
+                  scope:
+                    description: scope limits the cooldown to the orders that would
+                      fail in the same way. Unset is all.
+                    properties:
+                      class:
+                        description: class is the class whose order was rejected.
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                        type: string
+                      devices:
+                        description: devices is the driver and the mode that did not
+                          come up.
+                        type: string
+                      provisioningTimeout:
+                        description: provisioningTimeout is the one that ran out.
+                          Orders with a longer one go ahead.
+                        type: string
+                    type: object
                   slowFailureTime:
                     description: |-
                       slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
@@ -1592,6 +1610,62 @@ spec:
                 x-kubernetes-list-map-keys:
                 - driver
                 x-kubernetes-list-type: map
+              earlierCooldowns:
+                description: earlierCooldowns are the latest failures of other scopes.
+                items:
+                  description: Cooldown keeps orders away from a pool that failed.
+                  properties:
+                    failures:
+                      description: failures counts the cooldowns in a row. Each is
+                        twice as long as the last, up to a cap.
+                      format: int32
+                      type: integer
+                    message:
+                      description: message is the failure in the backend's own words.
+                      type: string
+                    noNode:
+                      description: noNode is true if the failure was that no node
+                        came. The pool's idle nodes may then still be reused.
+                      type: boolean
+                    reason:
+                      description: reason is the kind of failure.
+                      type: string
+                    scope:
+                      description: scope limits the cooldown to the orders that would
+                        fail in the same way. Unset is all.
+                      properties:
+                        class:
+                          description: class is the class whose order was rejected.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        devices:
+                          description: devices is the driver and the mode that did
+                            not come up.
+                          type: string
+                        provisioningTimeout:
+                          description: provisioningTimeout is the one that ran out.
+                            Orders with a longer one go ahead.
+                          type: string
+                      type: object
+                    slowFailureTime:
+                      description: |-
+                        slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
+                        by then try the pool again only after all others, so that they reach the end of their list.
+                      format: date-time
+                      type: string
+                    until:
+                      description: until is when the pool is tried again.
+                      format: date-time
+                      type: string
+                  required:
+                  - failures
+                  - reason
+                  - until
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               groups:
                 description: |-
                   groups are those that the pool owns: the one in the spec, and earlier ones until
@@ -1863,17 +1937,67 @@ spec:
                     - memoryMiB
                     - productName
                     type: object
+                  emptySince:
+                    description: emptySince is when the pool lost its last ready node.
+                      A day later missingLabels are forgotten.
+                    format: date-time
+                    type: string
                   labels:
                     additionalProperties:
                       type: string
-                    description: labels are the nodes' operating system, architecture
-                      and region.
+                    description: labels are those that the nodes all came to have.
+                      The next node is predicted to have them too.
                     type: object
                   machineHash:
                     description: |-
                       machineHash identifies the spec.machine that these nodes were ordered under.
                       The observation is ignored once that changes.
                     type: string
+                  missingLabels:
+                    description: missingLabels are the keys that some nodes lacked,
+                      or in which they differed. They are not predicted.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  unconfirmedLabels:
+                    description: |-
+                      unconfirmedLabels are those that only one node has shown, or that came long after their nodes.
+                      A pod that selects one gets a node all the same.
+                    items:
+                      description: UnconfirmedLabel is a label that the next node
+                        may or may not have.
+                      properties:
+                        key:
+                          description: key is the label's key.
+                          type: string
+                        node:
+                          description: node is where it was seen. A new node that
+                            has it too confirms it.
+                          type: string
+                        predictedUntil:
+                          description: predictedUntil is when it leaves labels. It
+                            is set for those that the pool's first node came with.
+                          format: date-time
+                          type: string
+                        value:
+                          description: value is the label's value.
+                          type: string
+                      required:
+                      - key
+                      - node
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - key
+                    x-kubernetes-list-type: map
+                  volumeLimits:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    description: volumeLimits is how many volumes a node can attach,
+                      by CSI driver.
+                    type: object
                 required:
                 - machineHash
                 type: object

@@ -895,6 +895,27 @@ spec:
                   rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
                 - message: sharing.interval cannot be set on MIG instances
                   rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
+              orderedFor:
+                description: orderedFor is what a decider ordered the node for. It
+                  calls off only such orders.
+                items:
+                  description: Demand is something that a node was ordered for.
+                  properties:
+                    misses:
+                      description: misses is how often such nodes had failed them
+                        by then.
+                      format: int32
+                      type: integer
+                    shape:
+                      description: shape identifies the pods, or is minNodes.
+                      maxLength: 32
+                      type: string
+                  required:
+                  - shape
+                  type: object
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               pool:
                 description: pool is the ComputePool that it comes from.
                 maxLength: 63
@@ -958,10 +979,15 @@ spec:
           status:
             description: status is how far the node has come.
             properties:
+              cardsIdleSince:
+                description: cardsIdleSince is when the node was first seen to be
+                  kept only by pods that ask for no device.
+                format: date-time
+                type: string
               conditions:
                 description: |-
                   conditions are the milestones Admitted, Launched, Registered and Ready, and after
-                  deletion Drained; and Migrating. Ready is Unknown while the node starts, with what it waits
+                  deletion Drained; and Migrating and Usable. Ready is Unknown while the node starts, with what it waits
                   for as the reason, and False once the request has failed or is being released.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -1088,6 +1114,16 @@ spec:
                     - reason
                     type: object
                 type: object
+              missed:
+                description: missed are those that it has failed, as its class's status.misses
+                  records.
+                items:
+                  description: Shape identifies pods that ask the same of a node,
+                    whatever their names. It is a hash, or one of the constants.
+                  maxLength: 32
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               nodeName:
                 description: nodeName is the machine's Node.
                 type: string
@@ -1099,6 +1135,16 @@ spec:
                   then counts from here.
                 format: date-time
                 type: string
+              served:
+                description: served are the shapes in spec.orderedFor of which a pod
+                  has landed on the node.
+                items:
+                  description: Shape identifies pods that ask the same of a node,
+                    whatever their names. It is a hash, or one of the constants.
+                  maxLength: 32
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               successor:
                 description: |-
                   successor is what a decider wants an idle node to serve next. The controller closes
@@ -1213,6 +1259,26 @@ spec:
                       rule: '!(has(self.sharing) && has(self.mig) && has(self.mig.dynamic))'
                     - message: sharing.interval cannot be set on MIG instances
                       rule: '!(has(self.mig) && has(self.sharing) && has(self.sharing.interval))'
+                  orderedFor:
+                    description: orderedFor is as in the spec.
+                    items:
+                      description: Demand is something that a node was ordered for.
+                      properties:
+                        misses:
+                          description: misses is how often such nodes had failed them
+                            by then.
+                          format: int32
+                          type: integer
+                        shape:
+                          description: shape identifies the pods, or is minNodes.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - shape
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
                   priority:
                     description: priority is as in the spec.
                     maxLength: 63

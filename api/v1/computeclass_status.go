@@ -42,6 +42,19 @@ type ComputeClassStatus struct {
 	// +listType=atomic
 	Moved []MovedWorkload `json:"moved,omitempty"`
 
+	// misses are the offerings whose nodes did not serve the pods that they were bought for.
+	// Remove an entry to have its offering tried again at once.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	Misses []Miss `json:"misses,omitempty"`
+
+	// refusals are the pods that the scheduler keeps off nodes on which the planner finds room.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	Refusals []SchedulerRefusal `json:"refusals,omitempty"`
+
 	// nextPriority is the best priority that can be bought now.
 	// +optional
 	NextPriority string `json:"nextPriority,omitempty"`

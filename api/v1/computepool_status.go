@@ -32,6 +32,12 @@ type ComputePoolStatus struct {
 	// +optional
 	Cooldown *Cooldown `json:"cooldown,omitempty"`
 
+	// earlierCooldowns are the latest failures of other scopes.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	EarlierCooldowns []Cooldown `json:"earlierCooldowns,omitempty"`
+
 	// discovered is what the backend found out. It stands in for what the spec leaves out.
 	// +optional
 	Discovered *Discovered `json:"discovered,omitempty"`
@@ -73,31 +79,6 @@ const (
 	DeciderClusterAutoscaler Decider = "ClusterAutoscaler"
 )
 
-// Cooldown keeps orders away from a pool that failed.
-type Cooldown struct {
-	// reason is the kind of failure.
-	Reason Reason `json:"reason"`
-
-	// message is the failure in the backend's own words.
-	// +optional
-	Message string `json:"message,omitempty"`
-
-	// until is when the pool is tried again.
-	Until metav1.Time `json:"until"`
-
-	// noNode is true if the failure was that no node came. The pool's idle nodes may then still be reused.
-	// +optional
-	NoNode bool `json:"noNode,omitempty"`
-
-	// slowFailureTime is when the pool failed, if it took long to. Pods that were waiting
-	// by then try the pool again only after all others, so that they reach the end of their list.
-	// +optional
-	SlowFailureTime *metav1.Time `json:"slowFailureTime,omitempty"`
-
-	// failures counts the cooldowns in a row. Each is twice as long as the last, up to a cap.
-	Failures int32 `json:"failures"`
-}
-
 // ObservedMachine is the least that a pool's nodes reported.
 type ObservedMachine struct {
 	// machineHash identifies the spec.machine that these nodes were ordered under.
@@ -108,11 +89,48 @@ type ObservedMachine struct {
 	// +optional
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 
-	// labels are the nodes' operating system, architecture and region.
+	// labels are those that the nodes all came to have. The next node is predicted to have them too.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+
+	// unconfirmedLabels are those that only one node has shown, or that came long after their nodes.
+	// A pod that selects one gets a node all the same.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	UnconfirmedLabels []UnconfirmedLabel `json:"unconfirmedLabels,omitempty"`
+
+	// missingLabels are the keys that some nodes lacked, or in which they differed. They are not predicted.
+	// +optional
+	// +listType=set
+	MissingLabels []string `json:"missingLabels,omitempty"`
+
+	// emptySince is when the pool lost its last ready node. A day later missingLabels are forgotten.
+	// +optional
+	EmptySince *metav1.Time `json:"emptySince,omitempty"`
+
+	// volumeLimits is how many volumes a node can attach, by CSI driver.
+	// +optional
+	VolumeLimits map[string]int32 `json:"volumeLimits,omitempty"`
 
 	// card is the card with the least memory.
 	// +optional
 	Card *Card `json:"card,omitempty"`
+}
+
+// UnconfirmedLabel is a label that the next node may or may not have.
+type UnconfirmedLabel struct {
+	// key is the label's key.
+	Key string `json:"key"`
+
+	// value is the label's value.
+	// +optional
+	Value string `json:"value,omitempty"`
+
+	// node is where it was seen. A new node that has it too confirms it.
+	Node string `json:"node"`
+
+	// predictedUntil is when it leaves labels. It is set for those that the pool's first node came with.
+	// +optional
+	PredictedUntil *metav1.Time `json:"predictedUntil,omitempty"`
 }

@@ -59,3 +59,6 @@ const ConditionMigrating = "Migrating"
 // ConditionDevicesAsPredicted is false on a pool whose nodes get other devices from another driver
 // than were predicted. On a starting request it is false while more devices are waited for.
 const ConditionDevicesAsPredicted = "DevicesAsPredicted"
+
+// ConditionUsable is false on a ready request whose node does not count toward minNodes, and absent otherwise.
+const ConditionUsable = "Usable"

@@ -22,6 +22,9 @@ const (
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
+// AnnotationDoNotDisrupt, on a pod, is Karpenter's way to say that it is not safe to evict.
+const AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+
 // ActiveMigration moves pods to better priorities.
 type ActiveMigration struct {
 	// enabled turns migration on.

@@ -2,6 +2,7 @@ package v1
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -117,6 +118,16 @@ func (m Mode) Interval() TimeSliceInterval {
 		return IntervalDefault
 	}
 	return m.Sharing.Interval
+}
+
+// Sorted returns the mode with its profiles in one order, since theirs changes no device.
+func (m Mode) Sorted() Mode {
+	if m.MIG != nil {
+		m.MIG = m.MIG.DeepCopy()
+		slices.Sort(m.MIG.Layout)
+		slices.Sort(m.MIG.Dynamic)
+	}
+	return m
 }
 
 // String describes the mode for people.

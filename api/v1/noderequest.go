@@ -103,6 +103,12 @@ type NodeRequestSpec struct {
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 90s or 15m"
 	ProvisioningTimeout metav1.Duration `json:"provisioningTimeout"`
 
+	// orderedFor is what a decider ordered the node for. It calls off only such orders.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	OrderedFor []Demand `json:"orderedFor,omitempty"`
+
 	// sequence orders requests, oldest first, more finely than their creation time does.
 	// +optional
 	Sequence int64 `json:"sequence,omitempty"`
@@ -111,7 +117,7 @@ type NodeRequestSpec struct {
 // NodeRequestStatus is how far a node has come.
 type NodeRequestStatus struct {
 	// conditions are the milestones Admitted, Launched, Registered and Ready, and after
-	// deletion Drained; and Migrating. Ready is Unknown while the node starts, with what it waits
+	// deletion Drained; and Migrating and Usable. Ready is Unknown while the node starts, with what it waits
 	// for as the reason, and False once the request has failed or is being released.
 	// +optional
 	// +listType=map
@@ -133,6 +139,20 @@ type NodeRequestStatus struct {
 	// idleSince is when the node was first seen with no workload and none on its way.
 	// +optional
 	IdleSince *metav1.MicroTime `json:"idleSince,omitempty"`
+
+	// cardsIdleSince is when the node was first seen to be kept only by pods that ask for no device.
+	// +optional
+	CardsIdleSince *metav1.Time `json:"cardsIdleSince,omitempty"`
+
+	// served are the shapes in spec.orderedFor of which a pod has landed on the node.
+	// +optional
+	// +listType=atomic
+	Served []Shape `json:"served,omitempty"`
+
+	// missed are those that it has failed, as its class's status.misses records.
+	// +optional
+	// +listType=atomic
+	Missed []Shape `json:"missed,omitempty"`
 
 	// successor is what a decider wants an idle node to serve next. The controller closes
 	// the node, and copies this into the spec unless a pod has come meanwhile.
@@ -173,17 +193,28 @@ type Purpose struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration such as 90s or 15m"
 	ProvisioningTimeout metav1.Duration `json:"provisioningTimeout"`
+
+	// orderedFor is as in the spec.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	OrderedFor []Demand `json:"orderedFor,omitempty"`
 }
 
 // Purpose returns an order's.
 func (s *NodeRequestSpec) Purpose() Purpose {
-	return Purpose{Class: s.Class, Priority: s.Priority, Tenant: s.Tenant, Mode: s.Mode, ProvisioningTimeout: s.ProvisioningTimeout}
+	return Purpose{Class: s.Class, Priority: s.Priority, Tenant: s.Tenant, Mode: s.Mode, ProvisioningTimeout: s.ProvisioningTimeout, OrderedFor: s.OrderedFor}
 }
 
 // For returns a shallow copy of an order, with another purpose.
 func (s *NodeRequestSpec) For(p Purpose) *NodeRequestSpec {
 	next := *s
-	next.Class, next.Priority, next.Tenant, next.Mode, next.ProvisioningTimeout = p.Class, p.Priority, p.Tenant, p.Mode, p.ProvisioningTimeout
+	next.Class = p.Class
+	next.Priority = p.Priority
+	next.Tenant = p.Tenant
+	next.Mode = p.Mode
+	next.ProvisioningTimeout = p.ProvisioningTimeout
+	next.OrderedFor = p.OrderedFor
 	return &next
 }
 
@@ -258,6 +289,32 @@ func (r *NodeRequest) Began() time.Time {
 		return r.Status.ReassignedAt.Time
 	}
 	return r.CreationTimestamp.Time
+}
+
+// ReadyAt returns when the node opened to pods. It is zero unless the request is ready.
+func (r *NodeRequest) ReadyAt() time.Time {
+	if c := meta.FindStatusCondition(r.Status.Conditions, ConditionReady); c != nil && c.Status == metav1.ConditionTrue {
+		return c.LastTransitionTime.Time
+	}
+	return time.Time{}
+}
+
+// Useless reports whether the node has missed what it was ordered for, and served none of it.
+func (r *NodeRequest) Useless() bool { return len(r.Status.Missed) > 0 && len(r.Status.Served) == 0 }
+
+// uselessFor is how long an idle node that is of no use is kept, in case its trouble passes.
+const uselessFor = time.Minute
+
+// ReleaseAt returns when the node is due for release, if it stays idle from the given time.
+func (r *NodeRequest) ReleaseAt(idleSince time.Time, scaleDown ScaleDown) time.Time {
+	delay := scaleDown.Delay()
+	if r.Useless() {
+		delay = min(delay, uselessFor)
+	}
+	if c := meta.FindStatusCondition(r.Status.Conditions, ConditionUsable); c != nil {
+		delay = min(delay, max(c.LastTransitionTime.Sub(idleSince), 0)+uselessFor)
+	}
+	return idleSince.Add(delay)
 }
 
 // Next returns the request as it will be once its successor has taken over, or else the request itself.

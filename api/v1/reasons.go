@@ -19,6 +19,11 @@ const (
 	ReasonSelectorConflict      Reason = "SelectorConflict"
 	ReasonTaintNotTolerated     Reason = "TaintNotTolerated"
 	ReasonVolumeZoneConflict    Reason = "VolumeZoneConflict"
+	ReasonVolumeNodeConflict    Reason = "VolumeNodeConflict"
+	ReasonVolumeInUse           Reason = "VolumeInUse"
+	ReasonVolumeLimitReached    Reason = "VolumeLimitReached"
+	ReasonResourceQuotaExceeded Reason = "ResourceQuotaExceeded"
+	ReasonSchedulerRefused      Reason = "SchedulerRefused"
 	ReasonInsufficientResources Reason = "InsufficientResources"
 	ReasonHostPortConflict      Reason = "HostPortConflict"
 	ReasonSelectorError         Reason = "SelectorError"
@@ -57,6 +62,15 @@ const (
 	ReasonTimedOut           Reason = "TimedOut"
 	ReasonNodeMismatch       Reason = "NodeMismatch"
 	ReasonNodeLost           Reason = "NodeLost"
+	ReasonOrderRejected      Reason = "OrderRejected"
+	ReasonCalledOff          Reason = "CalledOff"
+)
+
+// Why ConditionUsable is false. It may also be ReasonCardLost.
+const (
+	ReasonNodeCordoned Reason = "NodeCordoned"
+	ReasonNodeNotReady Reason = "NodeNotReady"
+	ReasonNodeTainted  Reason = "NodeTainted"
 )
 
 // Why a card gives no devices. Its events have the same reasons.

@@ -4,20 +4,21 @@ package v1
 
 // Why a pod that the planner has room for does not run, or a workload has no pods.
 const (
-	ReasonFitsNow               Reason = "FitsNow"
-	ReasonScaleUpPending        Reason = "ScaleUpPending"
-	ReasonControllerDown        Reason = "ControllerDown"
-	ReasonAutoscalerDown        Reason = "AutoscalerDown"
-	ReasonResourceQuotaExceeded Reason = "ResourceQuotaExceeded"
-	ReasonCreateRefused         Reason = "CreateRefused"
-	ReasonSuspended             Reason = "Suspended"
-	ReasonNoPods                Reason = "NoPods"
-	ReasonPrepareFailed         Reason = "PrepareFailed"
-	ReasonVolumeNotMounted      Reason = "VolumeNotMounted"
-	ReasonContainerNotStarted   Reason = "ContainerNotStarted"
-	ReasonUnschedulable         Reason = "Unschedulable"
-	ReasonWebhookMissed         Reason = "WebhookMissed"
-	ReasonDaemonSetKeptOff      Reason = "DaemonSetKeptOff"
+	ReasonFitsNow             Reason = "FitsNow"
+	ReasonScaleUpPending      Reason = "ScaleUpPending"
+	ReasonWaitingForLabels    Reason = "WaitingForLabels"
+	ReasonLabelsObserved      Reason = "LabelsObserved"
+	ReasonControllerDown      Reason = "ControllerDown"
+	ReasonAutoscalerDown      Reason = "AutoscalerDown"
+	ReasonCreateRefused       Reason = "CreateRefused"
+	ReasonSuspended           Reason = "Suspended"
+	ReasonNoPods              Reason = "NoPods"
+	ReasonPrepareFailed       Reason = "PrepareFailed"
+	ReasonVolumeNotMounted    Reason = "VolumeNotMounted"
+	ReasonContainerNotStarted Reason = "ContainerNotStarted"
+	ReasonUnschedulable       Reason = "Unschedulable"
+	ReasonWebhookMissed       Reason = "WebhookMissed"
+	ReasonDaemonSetKeptOff    Reason = "DaemonSetKeptOff"
 )
 
 // Why the devices of an existing node are not to be had.
@@ -41,13 +42,14 @@ const (
 
 // Why a node is still there, or on the priority that it has.
 const (
-	ReasonNodeBusy        Reason = "NodeBusy"
-	ReasonNodeIdle        Reason = "NodeIdle"
-	ReasonKeptByMinNodes  Reason = "KeptByMinNodes"
-	ReasonNodeNotManaged  Reason = "NodeNotManaged"
-	ReasonDrainBlocked    Reason = "DrainBlocked"
-	ReasonOnLowerPriority Reason = "OnLowerPriority"
-	ReasonClassChanged    Reason = "ClassChanged"
+	ReasonNodeBusy          Reason = "NodeBusy"
+	ReasonNodeIdle          Reason = "NodeIdle"
+	ReasonKeptByMinNodes    Reason = "KeptByMinNodes"
+	ReasonScaleDownDisabled Reason = "ScaleDownDisabled"
+	ReasonNodeNotManaged    Reason = "NodeNotManaged"
+	ReasonDrainBlocked      Reason = "DrainBlocked"
+	ReasonOnLowerPriority   Reason = "OnLowerPriority"
+	ReasonClassChanged      Reason = "ClassChanged"
 )
 
 // ReasonAvailable marks an offering from which a node could be bought now.

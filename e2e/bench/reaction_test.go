@@ -17,8 +17,8 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/e2e/sandbox"
-	"github.com/computeclass/computeclass/internal/cluster"
 	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // stopwatch remembers when each thing was first seen.
@@ -54,7 +54,7 @@ func note[T client.Object](b *testing.B, box *sandbox.Sandbox, s *stopwatch, kin
 func BenchmarkReaction(b *testing.B) {
 	box, s := start(b, sandbox.Options{}), &stopwatch{first: map[string]time.Time{}}
 	note(b, box, s, &corev1.Pod{}, func(pod *corev1.Pod) map[string]bool {
-		return map[string]bool{pod.Labels["app"] + " unschedulable": cluster.Unschedulable(pod), pod.Labels["app"] + " running": pod.Status.Phase == corev1.PodRunning}
+		return map[string]bool{pod.Labels["app"] + " unschedulable": simulator.Unschedulable(pod), pod.Labels["app"] + " running": pod.Status.Phase == corev1.PodRunning}
 	})
 	note(b, box, s, &ccv1.NodeRequest{}, func(r *ccv1.NodeRequest) map[string]bool {
 		return map[string]bool{string(r.Spec.Pool) + " ordered": true, string(r.Spec.Pool) + " refused": lo.FromPtr(r.Status.External).Refusal != nil}

@@ -14,6 +14,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -41,6 +42,12 @@ const (
 	AnnotationDriver = "sandbox.computeclass.dev/driver"
 	// AnnotationCPU gives machines another allocatable CPU than the pool says.
 	AnnotationCPU = "sandbox.computeclass.dev/cpu"
+	// AnnotationLateLabels, as KEY=VALUE,..., are labels that nodes get after they have registered.
+	AnnotationLateLabels = "sandbox.computeclass.dev/late-labels"
+	// AnnotationLabelDelay is how long after.
+	AnnotationLabelDelay = "sandbox.computeclass.dev/label-delay"
+	// AnnotationVolumeLimit is how many volumes of CSIDriver a node can attach. Unset is any number.
+	AnnotationVolumeLimit = "sandbox.computeclass.dev/volume-limit"
 )
 
 // Cloud is an external provider, under the role that real ones get.
@@ -128,9 +135,19 @@ func (c *Cloud) launch(request *ccv1.NodeRequest, annotations map[string]string)
 		return &ccv1.ExternalStatus{Refusal: &ccv1.Refusal{Reason: ccv1.ReasonStockout, Message: fmt.Sprintf("no more %s capacity", request.Spec.CapacityType)}}
 	}
 	m := newMachine(c.sandbox, len(c.launched), request, settings)
+	m.zone = c.emptiestZone(m.order)
 	c.machines[request.UID], c.launched = m, append(c.launched, m.order)
 	c.machinery.Go(m.run)
 	return &ccv1.ExternalStatus{ProviderID: m.providerID()}
+}
+
+// emptiestZone keeps a pool's zones level, as a cloud's group does. Of several it takes the
+// last, since nothing may count on which.
+func (c *Cloud) emptiestZone(order *ccv1.NodeRequestSpec) string {
+	crowd := func(zone ccv1.LabelValue) int {
+		return lo.CountBy(lo.Values(c.machines), func(m *machine) bool { return m.order.Pool == order.Pool && m.zone == string(zone) })
+	}
+	return string(lo.MinBy(order.Zones, func(a, b ccv1.LabelValue) bool { return crowd(a) <= crowd(b) }))
 }
 
 func (c *Cloud) terminate(request types.UID) {
@@ -183,6 +200,9 @@ type settings struct {
 	gpus                  string
 	noDriver              bool
 	cpu                   resource.Quantity
+	lateLabels            labels.Set
+	labelDelay            time.Duration
+	volumeLimit           *int32
 }
 
 func parseSettings(annotations map[string]string) (settings, error) {
@@ -201,6 +221,14 @@ func parseSettings(annotations map[string]string) (settings, error) {
 		case AnnotationGPUs:
 			s.gpus = value
 			_, _, err = fake.Parse(value)
+		case AnnotationLateLabels:
+			s.lateLabels, err = labels.ConvertSelectorToLabelsMap(value)
+		case AnnotationLabelDelay:
+			s.labelDelay, err = time.ParseDuration(value)
+		case AnnotationVolumeLimit:
+			var limit uint64
+			limit, err = strconv.ParseUint(value, 10, 31)
+			s.volumeLimit = new(int32(limit))
 		case AnnotationDriver:
 			s.noDriver = value == "none"
 		}

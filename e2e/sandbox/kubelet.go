@@ -28,8 +28,8 @@ import (
 // containers, as space-separated "container=UUID" entries.
 const AnnotationDevices = "sandbox.computeclass.dev/devices"
 
-// kubelet stands in for every machine's. It prepares claims as the real one does, and
-// then calls the pod Running: it pulls no image, and reads no Secret or volume.
+// kubelet stands in for every machine's. It attaches disks and prepares claims as the real one
+// does, and then calls the pod Running: it pulls no image, and reads no Secret or file.
 type kubelet struct {
 	sandbox *Sandbox
 	cache   client.Reader
@@ -41,6 +41,8 @@ type user struct {
 	uid     types.UID
 	machine *machine
 	claims  []*resourcev1.ResourceClaim
+	// disks are the volumes that only one machine can have.
+	disks []string
 }
 
 func (k *kubelet) register(mgr ctrl.Manager) error {
@@ -75,6 +77,9 @@ func (k *kubelet) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result,
 func (k *kubelet) run(ctx context.Context, m *machine, pod *corev1.Pod) error {
 	u := &user{uid: pod.UID, machine: m}
 	k.users[client.ObjectKeyFromObject(pod)] = u
+	if err := k.attach(ctx, u, pod); err != nil {
+		return err
+	}
 	prepared := map[string][]*drapb.Device{}
 	for _, entry := range pod.Spec.ResourceClaims {
 		claim, err := k.claimOf(ctx, pod, &entry)

@@ -49,9 +49,6 @@ func newMachine(s *Sandbox, number int, request *ccv1.NodeRequest, settings sett
 		sandbox: s, settings: settings, order: request.Spec.DeepCopy(), stopped: make(chan struct{}),
 		name: fmt.Sprintf("%s-%.5s", request.Spec.Pool, request.UID), dir: s.path(strconv.Itoa(number)),
 	}
-	if zones := m.order.Zones; len(zones) > 0 {
-		m.zone = string(zones[number%len(zones)])
-	}
 	m.life, m.cancel = context.WithCancel(s.life)
 	return m
 }
@@ -86,6 +83,10 @@ func (m *machine) serve(ctx context.Context) error {
 	if err := errors.Join(os.MkdirAll(m.registryDir(), 0o750), m.installCards(), Await(ctx, "the Node", register)); err != nil {
 		return err
 	}
+	if err := m.registerCSI(ctx, node); err != nil {
+		return err
+	}
+	label := time.After(m.labelDelay)
 	defer m.stopAgent(syscall.SIGTERM)
 	startAgent, heartbeat := lo.Ternary(m.cards == nil, nil, time.After(m.agentDelay)), time.Tick(10*time.Second)
 	for {
@@ -94,12 +95,26 @@ func (m *machine) serve(ctx context.Context) error {
 			return ctx.Err()
 		case <-heartbeat:
 			m.renewLease(ctx, node)
+		case <-label:
+			if err := Await(ctx, "the late labels", m.addLateLabels); err != nil {
+				return err
+			}
 		case <-startAgent:
 			if err := Await(ctx, "the agent", m.startAgent); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// addLateLabels plays feature discovery and its like.
+func (m *machine) addLateLabels(ctx context.Context) error {
+	if len(m.lateLabels) == 0 {
+		return nil
+	}
+	bare := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
+	labelled := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: m.lateLabels}}
+	return client.IgnoreNotFound(m.sandbox.Client.Patch(ctx, labelled, client.MergeFrom(bare)))
 }
 
 // node is what a kubelet would register. It knows nothing of classes.
@@ -114,6 +129,8 @@ func (m *machine) node() *corev1.Node {
 	labels := lo.OmitByValues(map[string]string{
 		corev1.LabelHostname: m.name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
 		corev1.LabelTopologyZone: m.zone, corev1.LabelInstanceTypeStable: string(spec.Type),
+		corev1.LabelFailureDomainBetaZone: m.zone, corev1.LabelInstanceType: string(spec.Type),
+		"beta.kubernetes.io/os": "linux", "beta.kubernetes.io/arch": "amd64",
 	}, []string{""})
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.name, Labels: lo.Assign(labels, lo.MapValues(spec.Labels, func(v ccv1.LabelValue, _ string) string { return string(v) }))},

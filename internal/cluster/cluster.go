@@ -8,7 +8,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,6 +22,15 @@ import (
 type Kind struct {
 	Object client.Object
 	List   client.ObjectList
+}
+
+// forgone reports whether an error only says that a user may not read a kind which refines a plan.
+func (k Kind) forgone(err error) bool {
+	switch k.Object.(type) {
+	case *storagev1.CSIDriver, *storagev1.CSINode, *schedulingv1.PriorityClass, *corev1.ResourceQuota:
+		return apierrors.IsForbidden(err)
+	}
+	return false
 }
 
 // Kinds returns those of the planner's kinds that the cluster serves, in the order in
@@ -42,6 +53,10 @@ func Kinds(mapper meta.RESTMapper) ([]Kind, error) {
 		{&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolumeClaimList{}},
 		{&corev1.PersistentVolume{}, &corev1.PersistentVolumeList{}},
 		{&storagev1.StorageClass{}, &storagev1.StorageClassList{}},
+		{&storagev1.CSIDriver{}, &storagev1.CSIDriverList{}},
+		{&storagev1.CSINode{}, &storagev1.CSINodeList{}},
+		{&schedulingv1.PriorityClass{}, &schedulingv1.PriorityClassList{}},
+		{&corev1.ResourceQuota{}, &corev1.ResourceQuotaList{}},
 	}
 	// Served from Kubernetes 1.37.
 	rules := resourcev1.SchemeGroupVersion.WithKind("DeviceTaintRule")
@@ -60,7 +75,7 @@ func Snapshot(ctx context.Context, reader client.Reader, kinds []Kind) (*simulat
 	snapshot := &simulator.Snapshot{}
 	for _, kind := range kinds {
 		list, _ := kind.List.DeepCopyObject().(client.ObjectList)
-		if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil && !kind.forgone(err) {
 			return nil, fmt.Errorf("reading the cluster: %w", err)
 		}
 		objects, err := meta.ExtractList(list)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"github.com/computeclass/computeclass/dra"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // shrink takes from a cached object what no decision depends on, and what it has twice.
@@ -28,7 +30,10 @@ func shrink(object any) (any, error) {
 
 func shrinkPod(pod *corev1.Pod) {
 	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
-	pod.Spec.Volumes = append([]corev1.Volume(nil), lo.Filter(pod.Spec.Volumes, func(v corev1.Volume, _ int) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })...)
+	dateVerdict(pod)
+	pod.Spec.Volumes = append([]corev1.Volume(nil), lo.Filter(pod.Spec.Volumes, func(v corev1.Volume, _ int) bool {
+		return v.PersistentVolumeClaim != nil || v.Ephemeral != nil || simulator.IsLocalStorage(v)
+	})...)
 	var lists []corev1.ResourceList
 	share := func(list *corev1.ResourceList) {
 		if known, ok := lo.Find(lists, func(known corev1.ResourceList) bool { return maps.Equal(known, *list) }); ok {
@@ -49,6 +54,21 @@ func shrinkPod(pod *corev1.Pod) {
 		if s.Resources != nil {
 			share(&s.Resources.Requests)
 			share(&s.Resources.Limits)
+		}
+	}
+}
+
+// dateVerdict keeps when the scheduler last changed what it says of a waiting pod. It leaves the
+// condition's own times as they are when only the message changes, so the managed fields alone tell.
+func dateVerdict(pod *corev1.Pod) {
+	i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+	if i < 0 || pod.Spec.NodeName != "" {
+		return
+	}
+	verdict := &pod.Status.Conditions[i]
+	for _, entry := range pod.ManagedFields {
+		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(corev1.PodScheduled)) {
+			verdict.LastProbeTime.Time = lo.Latest(verdict.LastProbeTime.Time, entry.Time.Time)
 		}
 	}
 }

@@ -2,10 +2,13 @@ package cluster
 
 import (
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	. "github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/internal/fixture/provision"
@@ -32,8 +35,19 @@ func TestShrinkingChangesNoPlan(t *testing.T) {
 func TestAShrunkPodKeepsItsSizeAndItsClaims(t *testing.T) {
 	pod := lo.Values(lo.Must(provision.Load(Pods("app", 1,
 		"containers: [{name: main, image: i, env: [{name: A, value: b}], resources: {requests: {cpu: 1}, limits: {cpu: 2}}}]",
-		"volumes: [{name: a, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: b}}]"))).Pods)[0]
+		"volumes: [{name: a, configMap: {name: a}}, {name: scratch, emptyDir: {}}, {name: b, persistentVolumeClaim: {claimName: b}}]"))).Pods)[0]
 	want := pod.DeepCopy()
 	want.Spec.Containers[0].Env, want.Spec.Volumes = nil, want.Spec.Volumes[1:]
 	assert.Equal(t, want, lo.Must(shrink(pod)))
+}
+
+func TestAShrunkPodKeepsWhenTheSchedulerLastSpoke(t *testing.T) {
+	at := func(minute int) *metav1.Time { return new(metav1.Date(2026, 1, 1, 12, minute, 0, 0, time.UTC)) }
+	pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, LastTransitionTime: *at(0)}}}}
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{
+		{Time: at(1), FieldsV1: metav1.NewFieldsV1(`{"f:status":{"f:conditions":{"k:{\"type\":\"PodScheduled\"}":{}}}}`)},
+		{Time: at(2), FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:labels":{}}}`)},
+	}
+	lo.Must(shrink(pod))
+	assert.Equal(t, at(1).Time, simulator.VerdictOn(pod).Time)
 }

@@ -59,7 +59,6 @@ func Read(ctx context.Context, c client.Client, scope Scope) (*Survey, error) {
 		{Kind: Kind{&appsv1.StatefulSet{}, &appsv1.StatefulSetList{}}},
 		{Kind: Kind{&batchv1.Job{}, &batchv1.JobList{}}},
 		{Kind: Kind{&batchv1.CronJob{}, &batchv1.CronJobList{}}},
-		{Kind: Kind{&corev1.ResourceQuota{}, &corev1.ResourceQuotaList{}}},
 		{Kind: Kind{&policyv1.PodDisruptionBudget{}, &policyv1.PodDisruptionBudgetList{}}},
 		{events, client.MatchingFields{"type": corev1.EventTypeWarning}},
 		// The controller's one Normal event on a pod, which outdates its warnings.
@@ -92,6 +91,10 @@ func (s *surveyor) list(ctx context.Context, kind Kind, namespace string, option
 	list, _ := kind.List.DeepCopyObject().(client.ObjectList)
 	if err = s.client.List(ctx, list, append(options, client.InNamespace(namespace))...); apierrors.IsForbidden(err) {
 		if namespaced, _ := s.client.IsObjectNamespaced(kind.Object); !namespaced {
+			if kind.forgone(err) {
+				s.Hidden = append(s.Hidden, gvk.Kind)
+				return nil
+			}
 			return fmt.Errorf("%w\nask an administrator to bind the ClusterRole computeclass-viewer to you", err)
 		}
 		// Without its pods there is nothing to say of a namespace.

@@ -43,10 +43,10 @@ var relevant = func() map[string]schema.GroupVersion {
 	for version, names := range map[schema.GroupVersion]string{
 		ccv1.GroupVersion:                           "ComputeClass ComputePool NodeRequest PhysicalGPU",
 		resourcev1.SchemeGroupVersion:               "DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice",
-		{Version: "v1"}:                             "LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod ReplicationController",
+		{Version: "v1"}:                             "LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod ReplicationController ResourceQuota",
 		{Group: "apps", Version: "v1"}:              "DaemonSet Deployment ReplicaSet StatefulSet",
 		{Group: "batch", Version: "v1"}:             "CronJob Job",
-		{Group: "storage.k8s.io", Version: "v1"}:    "StorageClass",
+		{Group: "storage.k8s.io", Version: "v1"}:    "CSIDriver CSINode StorageClass",
 		{Group: "scheduling.k8s.io", Version: "v1"}: "PriorityClass",
 		{Group: "node.k8s.io", Version: "v1"}:       "RuntimeClass",
 	} {

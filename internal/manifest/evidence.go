@@ -24,7 +24,6 @@ var evidence = []schema.GroupVersionKind{
 	eventsv1.SchemeGroupVersion.WithKind("Event"),
 	coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 	policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"),
-	corev1.SchemeGroupVersion.WithKind("ResourceQuota"),
 }
 
 func (l *loader) addEvidence(origin string, gvk schema.GroupVersionKind, data []byte) {

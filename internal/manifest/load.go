@@ -27,7 +27,7 @@ import (
 const maxProblems = 20
 
 var namespaced = strings.Fields(`ResourceClaim ResourceClaimTemplate LimitRange PersistentVolumeClaim Pod
-	ReplicationController DaemonSet Deployment ReplicaSet StatefulSet CronJob Job`)
+	ReplicationController ResourceQuota DaemonSet Deployment ReplicaSet StatefulSet CronJob Job`)
 
 // Source says what to read.
 type Source struct {

@@ -154,6 +154,8 @@ func (m *podMaker) applyDefaults(pod *corev1.Pod) {
 	})
 	if ok {
 		pod.Spec.Priority = &priority.Value
+		pod.Spec.PriorityClassName = priority.Name
+		pod.Spec.PreemptionPolicy = lo.CoalesceOrEmpty(priority.PreemptionPolicy, pod.Spec.PreemptionPolicy)
 	}
 	if runtime, ok := lo.Find(m.runtimes, func(c *nodev1.RuntimeClass) bool { return c.Name == lo.FromPtr(pod.Spec.RuntimeClassName) }); ok {
 		scheduling := lo.FromPtr(runtime.Scheduling)

@@ -47,8 +47,9 @@ func (m *Metrics) Planned(snapshot *simulator.Snapshot, plan *simulator.Plan, no
 	t.add(lastPlan, float64(now.Unix()))
 	t.addPods(snapshot, plan)
 	t.addNodes(snapshot)
+	classes := lo.Values(snapshot.Classes)
 	for name, pool := range snapshot.Pools {
-		t.add(poolOpen, lo.Ternary(simulator.PoolClosed(pool, now) == nil, 1.0, 0), name)
+		t.add(poolOpen, lo.Ternary(simulator.PoolClosed(pool, simulator.LeastHindered(pool, classes, now), now) == nil, 1.0, 0), name)
 	}
 	m.startAtZero(snapshot)
 	m.gauges.Store(new(lo.MapToSlice(t, func(s series, value float64) prometheus.Metric {

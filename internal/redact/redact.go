@@ -18,6 +18,7 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // Object changes an object in place, and reports whether any of it is worth keeping.
@@ -52,9 +53,13 @@ func Object(object metav1.Object) bool { //nolint:cyclop // One flat case for ea
 	case *corev1.Node:
 		o.Status = corev1.NodeStatus{Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable, Conditions: o.Status.Conditions}
 	case *corev1.PersistentVolume:
-		o.Spec.PersistentVolumeSource, o.Spec.MountOptions, o.Status.Message = corev1.PersistentVolumeSource{}, nil, ""
+		o.Spec.PersistentVolumeSource, o.Spec.MountOptions, o.Status.Message = volumeSource(o), nil, ""
 	case *storagev1.StorageClass:
 		o.Parameters, o.MountOptions = nil, nil
+	case *storagev1.CSINode:
+		for i := range o.Spec.Drivers {
+			o.Spec.Drivers[i].NodeID = o.Name
+		}
 	case *resourcev1.DeviceClass:
 		o.Spec.Config = nil
 	case *resourcev1.ResourceClaimTemplate:
@@ -76,7 +81,7 @@ func Object(object metav1.Object) bool { //nolint:cyclop // One flat case for ea
 // such as the whole object as it was last applied.
 var annotations = []string{
 	corev1.MirrorPodAnnotationKey, corev1.BetaStorageClassAnnotation, resourcev1.PodResourceClaimAnnotation, volumehelpers.AnnSelectedNode,
-	"storageclass.kubernetes.io/is-default-class",
+	"storageclass.kubernetes.io/is-default-class", ccv1.AnnotationDoNotDisrupt,
 }
 
 func metadata(object metav1.Object) {
@@ -96,7 +101,8 @@ func podSpec(s *corev1.PodSpec) {
 		InitContainers: lo.Map(s.InitContainers, container), Containers: lo.Map(s.Containers, container), Volumes: lo.FilterMap(s.Volumes, volume),
 		NodeName: s.NodeName, NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
 		SchedulerName: s.SchedulerName, SchedulingGates: s.SchedulingGates, HostNetwork: s.HostNetwork, RestartPolicy: s.RestartPolicy,
-		Priority: s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
+		ActiveDeadlineSeconds: s.ActiveDeadlineSeconds,
+		Priority:              s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
 		RuntimeClassName: s.RuntimeClassName, Overhead: s.Overhead, Resources: s.Resources, ResourceClaims: s.ResourceClaims,
 	}
 }
@@ -114,6 +120,17 @@ func volume(v corev1.Volume, _ int) (corev1.Volume, bool) {
 		metadata(claim)
 	}
 	return corev1.Volume{Name: v.Name, VolumeSource: source}, source != corev1.VolumeSource{}
+}
+
+// volumeSource keeps only which driver a volume has, and whether it is attached to nodes.
+func volumeSource(pv *corev1.PersistentVolume) corev1.PersistentVolumeSource {
+	switch driver, attaches := simulator.DriverOf(&pv.Spec.PersistentVolumeSource); {
+	case driver != "":
+		return corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: pv.Name}}
+	case !attaches:
+		return corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{}}
+	}
+	return corev1.PersistentVolumeSource{}
 }
 
 func podStatus(s *corev1.PodStatus) {

@@ -5,13 +5,16 @@ kind: ClusterRole
 {{ include "computeclass.metadata" (list . "computeclass-feed") }}
 rules:
 - apiGroups: [""]
-  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+  resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, resourcequotas]
   verbs: [list, watch]
 - apiGroups: [apps]
   resources: [daemonsets]
   verbs: [list, watch]
 - apiGroups: [storage.k8s.io]
-  resources: [storageclasses]
+  resources: [csidrivers, csinodes, storageclasses]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
   verbs: [list, watch]
 - apiGroups: [resource.k8s.io]
   resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
@@ -23,7 +26,7 @@ rules:
   resources: [noderequests]
   verbs: [list, watch, create, delete]
 - apiGroups: [computeclass.dev]
-  resources: [noderequests/status]
+  resources: [computepools/status, noderequests/status]
   verbs: [patch]
 ---
 {{ include "computeclass.binding" (list . "ClusterRole" "computeclass-feed" "computeclass-autoscaler") }}

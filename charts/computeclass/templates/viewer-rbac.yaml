@@ -13,7 +13,10 @@ rules:
   resources: [namespaces, nodes, persistentvolumes]
   verbs: [get, list]
 - apiGroups: [storage.k8s.io]
-  resources: [storageclasses]
+  resources: [csidrivers, csinodes, storageclasses]
+  verbs: [get, list]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
   verbs: [get, list]
 # Claims say which devices are taken, and by which pod.
 - apiGroups: [resource.k8s.io]
