@@ -19,6 +19,7 @@ import (
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/cooldown"
 	"github.com/computeclass/computeclass/simulator"
+	"github.com/computeclass/computeclass/simulator/nodelabels"
 )
 
 // requestReconciler takes each NodeRequest from order to release.
@@ -127,7 +128,7 @@ func (r requestReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctr
 
 // advance runs the stages that are left. They change the request's status, and the caller saves it.
 func (r requestReconciler) advance(ctx context.Context, request *ccv1.NodeRequest) error {
-	if h := machineTrouble(request); h != nil {
+	if h := machineTrouble(request, r.clock.Now()); h != nil {
 		return r.stop(ctx, request, h)
 	}
 	if request.Has(ccv1.ConditionReady) {
@@ -216,21 +217,25 @@ func (r requestReconciler) registeredNode(ctx context.Context, request *ccv1.Nod
 	if node != nil || err != nil {
 		return node, nil, err
 	}
-	return nil, lost(request, fmt.Sprintf("node %s was deleted", request.Status.NodeName)), nil
+	return nil, lost(request, fmt.Sprintf("node %s was deleted", request.Status.NodeName), r.clock.Now()), nil
 }
 
 // machineTrouble ends a request whose backend has refused it, or is taking its machine away.
-func machineTrouble(request *ccv1.NodeRequest) *halt {
+func machineTrouble(request *ccv1.NodeRequest, now time.Time) *halt {
 	switch machine := request.Status.Machine; {
 	case machine.Refusal != nil && !request.Has(ccv1.ConditionRegistered):
 		return failed(machine.Refusal.Reason, machine.Refusal.Message)
 	case machine.Phase == ccv1.MachineLeaving, machine.Phase == ccv1.MachineGone:
-		return lost(request, fmt.Sprintf("machine %s was taken out of its group", machine.ProviderID))
+		return lost(request, fmt.Sprintf("machine %s was taken out of its group", machine.ProviderID), now)
 	}
 	return nil
 }
 
 // lost blames a pool that loses its machines before they serve, which would otherwise be tried without pause.
-func lost(request *ccv1.NodeRequest, message string) *halt {
-	return lo.Ternary(request.Has(ccv1.ConditionReady), rejected, failed)(ccv1.ReasonNodeLost, message)
+func lost(request *ccv1.NodeRequest, message string, now time.Time) *halt {
+	awaited := len(request.Spec.OrderedFor) > 0 && len(request.Status.Served) == 0 && now.Before(request.ReadyAt().Add(nodelabels.Settling))
+	if !request.Has(ccv1.ConditionReady) || awaited {
+		return failed(ccv1.ReasonNodeLost, message)
+	}
+	return rejected(ccv1.ReasonNodeLost, message)
 }

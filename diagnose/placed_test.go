@@ -32,9 +32,9 @@ var toldOfCPU = Object("events.k8s.io/v1", "Event", "told", `regarding: {kind: P
 	reason: InsufficientResources, note: DaemonSets leave 2, eventTime: '2026-01-01T11:58:00.000000Z'`)
 
 var withRoom = map[string]situation{
-	"it fits now": {manifests: Join(l4, oneGPU), then: holding(), reason: ccv1.ReasonFitsNow, message: "on p-1", fix: "the scheduler tries again"},
-	"the scheduler disagrees": {
-		manifests: Join(l4, oneGPU), reason: ccv1.ReasonFitsNow, fix: "attached volumes", notes: notes{ccv1.ReasonUnschedulable: "exceed max volume count"},
+	"it fits now": {manifests: Join(l4, oneGPU), then: holding(), reason: ccv1.ReasonFitsNow, message: "on p-1", fix: "the scheduler is about to place it"},
+	"the scheduler has just disagreed": {
+		manifests: Join(l4, oneGPU), reason: ccv1.ReasonFitsNow, fix: "If it goes on refusing", notes: notes{ccv1.ReasonUnschedulable: "exceed max volume count"},
 		then: steps(holding(), func(w *World) {
 			w.app().UID, w.app().Status.Conditions = "u", []corev1.PodCondition{{Type: corev1.PodScheduled, Message: "1 node(s) exceed max volume count"}}
 		}),

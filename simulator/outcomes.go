@@ -24,9 +24,11 @@ const (
 	lastWord = 15 * time.Second
 )
 
-// openDemands returns those that a ready node was ordered for, and has neither served nor missed.
+// openDemands returns those that a node was ordered for, and has neither served nor missed.
+// It answers for them from when it has joined, since its labels and daemons show by then.
 func (p *planner) openDemands(n *node) []ccv1.Demand {
-	if !n.serves() || n.interrupted || !p.options.Now.Before(n.opened.Add(judgedFor)) {
+	if n.request == nil || p.byName[n.name] != n || n.closed || n.interrupted ||
+		n.stage == StageExisting && !p.options.Now.Before(n.opened.Add(judgedFor)) {
 		return nil
 	}
 	return lo.Reject(n.order.OrderedFor, func(d ccv1.Demand, _ int) bool {
@@ -41,7 +43,7 @@ func (p *planner) landings(n *node) map[ccv1.Shape]time.Time {
 		id := p.shapeID(pod, p.footprintOf(pod))
 		landed[id] = lo.Latest(landed[id], scheduled(pod).LastTransitionTime.Time, pod.CreationTimestamp.Time)
 	}
-	if n.unusable == nil && (len(landed) > 0 || !p.options.Now.Before(n.opened.Add(floorProof))) {
+	if n.stage == StageExisting && n.unusable == nil && (len(landed) > 0 || !p.options.Now.Before(n.opened.Add(floorProof))) {
 		landed[ccv1.ShapeMinNodes] = n.opened
 	}
 	return landed
@@ -96,9 +98,9 @@ func (p *planner) failed(s *shape, n *node) *Refusal {
 	var why miss
 	p.trial(func() { why = p.tryPlace(s, n, nil) })
 	switch {
-	case why == nil:
+	case why == nil && n.stage == StageExisting:
 		why = p.guarded(s, n)
-	case !n.empty():
+	case why != nil && !n.empty():
 		why = p.tooSmall(s, n)
 	}
 	if why == nil {
@@ -113,9 +115,14 @@ func (n *node) plans(id ccv1.Shape) bool {
 
 // tooSmall checks a pod against a real node as that would be with only its daemons.
 func (p *planner) tooSmall(s *shape, n *node) miss {
-	bare := newNode(n.object, StageExisting)
+	bare := newNode(n.object, n.stage)
 	bare.slices = n.slices
-	bare.devices = p.solver.NewState(n.object, n.slices, nil)
+	if n.stage == StageExisting {
+		bare.devices = p.solver.NewState(n.object, n.slices, nil)
+	} else {
+		b := p.blank(n.order)
+		bare.devices = p.solver.NewState(b.object, b.slices, nil)
+	}
 	p.populate(bare, lo.Filter(n.pods, func(pod *corev1.Pod, _ int) bool { return comesWithNode(pod) }))
 	// Its volumes and shared claims may be tied to the real node, or to another.
 	alone := *s
@@ -203,7 +210,7 @@ func (p *planner) reportGuard() {
 func (p *planner) outcomeOf(n *node) Outcome {
 	outcome := Outcome{Request: n.request}
 	demands := p.openDemands(n)
-	if len(demands) == 0 {
+	if len(demands) == 0 || n.stage != StageExisting {
 		return outcome
 	}
 	landed := p.landings(n)

@@ -161,7 +161,7 @@ func (p *planner) placeShapes() {
 		}
 	}
 	for _, s := range p.shapes {
-		if len(s.waiting) > 0 && s.blocked == nil {
+		if len(s.waiting) > 0 && s.blocked == nil && !p.stillArriving(s) {
 			p.noteUnmet(s)
 		}
 	}
@@ -220,6 +220,9 @@ func (p *planner) placePod(s *shape, room *roomFinder, first bool) *node {
 	for _, wished := range p.spreadAttempts(s) {
 		if n := room.find(wished); n != nil {
 			return n
+		}
+		if p.stillArriving(s) {
+			return nil
 		}
 		if n := p.buyFrom(s.offers, s, wished); n != nil {
 			return n

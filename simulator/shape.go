@@ -36,8 +36,8 @@ type shape struct {
 	// mapped are its requests that a DeviceClass can serve.
 	mapped []mappedRequest
 
-	// since is when the oldest of the pods was made.
-	since time.Time
+	// since and newest are when the first and the last of the pods were made.
+	since, newest time.Time
 	// displaced pods stand for the successors of running ones. If they are moving, from is their node.
 	displaced bool
 	from      *node
@@ -85,6 +85,7 @@ func (p *planner) loadShapes(waiting []*corev1.Pod) {
 			byKey[key], p.shapes = s, append(p.shapes, s)
 		}
 		s.waiting, s.since = append(s.waiting, pod), lo.Earliest(s.since, pod.CreationTimestamp.Time)
+		s.newest = lo.Latest(s.newest, pod.CreationTimestamp.Time)
 	}
 }
 

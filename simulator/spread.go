@@ -2,7 +2,9 @@ package simulator
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -147,4 +149,25 @@ func (c *spread) least(count *tally, domain string, wished []string) int {
 		}
 	}
 	return least
+}
+
+// A controller makes its pods in batches. Creation times are in whole seconds.
+const (
+	arrivalPause = 3 * time.Second
+	arrivalLimit = 10 * time.Second
+)
+
+// stillArriving holds back the purchases for a spread over zones of unequal size while more of its pods may
+// be coming. A zone that is right for the first few may be too small for them all, and cannot be closed again.
+func (p *planner) stillArriving(s *shape) bool {
+	end := lo.Earliest(s.newest.Add(arrivalPause), s.since.Add(arrivalLimit))
+	if !p.Live || !p.options.Now.Before(end) || !s.spreadsOverZones() {
+		return false
+	}
+	sizes := lo.Map(s.offers, func(o *offer, _ int) int32 { return lo.FromPtrOr(o.Pool.Spec.MaxNodes, math.MaxInt32) })
+	if len(lo.Uniq(sizes)) < 2 {
+		return false
+	}
+	p.expiresAt(end)
+	return true
 }

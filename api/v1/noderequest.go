@@ -324,6 +324,8 @@ func (r *NodeRequest) Next() *NodeRequest {
 	}
 	next := r.DeepCopy()
 	next.Spec = *next.Spec.For(*next.Status.Successor)
+	next.Status.Served = nil
+	next.Status.Missed = nil
 	next.Status.Conditions = slices.DeleteFunc(next.Status.Conditions, func(c metav1.Condition) bool { return c.Type == ConditionReady || c.Type == ConditionMigrating })
 	next.Status.Conditions = append(next.Status.Conditions, metav1.Condition{
 		Type: ConditionReady, Status: metav1.ConditionUnknown, Reason: string(ReasonReassigning), Message: "an idle node is being made over for this class",

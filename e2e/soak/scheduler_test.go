@@ -2,6 +2,7 @@ package soak
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/sandbox"
 	"github.com/computeclass/computeclass/internal/cluster"
 	"github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/internal/fixture/provision"
@@ -54,6 +57,48 @@ func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 			bought := len(box.Cloud.Launched()) - before
 			assert.LessOrEqual(t, bought, len(planned.Orders)+len(planned.Placed))
 			t.Logf("%d of %d pods run, on %d nodes where %d were planned", len(running(t)), len(files.Pods), bought, len(planned.Orders))
+		})
+	}
+}
+
+func TestADisturbanceCostsABoundedNumberOfNodes(t *testing.T) {
+	kinds, err := cluster.Kinds(box.Client.RESTMapper())
+	require.NoError(t, err)
+	if !box.Features.Has(ccv1.GatePartitionableDevices) || !box.Features.Has(ccv1.GateConsumableCapacity) {
+		t.Skip("the worlds use every mode")
+	}
+	for i := range (*worlds + 2) / 3 {
+		t.Run(fmt.Sprint("seed ", *seed+i), func(t *testing.T) {
+			w := fixture.NewRandomWorld(*seed+i, 3, false)
+			labelled := w.Disturb()
+			for j, document := range w.Documents {
+				for _, pool := range labelled {
+					annotated := fmt.Sprintf(`"metadata":{"annotations":{%q:"%s=yes"},"name":%q}`, sandbox.AnnotationLateLabels, fixture.LateLabel, pool)
+					document = strings.Replace(document, fmt.Sprintf(`"metadata":{"name":%q}`, pool), annotated, 1)
+				}
+				w.Documents[j] = document
+			}
+			files, err := provision.Load(w.Documents...)
+			require.NoError(t, err)
+			require.Equal(t, len(lo.Intersect(labelled, lo.Keys(files.Pools))), lo.CountBy(lo.Values(files.Pools), func(p *ccv1.ComputePool) bool { return len(p.Annotations) > 0 }))
+
+			before := len(box.Cloud.Launched())
+			apply(t, w.Documents...)
+			eventually(t, func(c *assert.CollectT) {
+				snapshot, err := cluster.Snapshot(t.Context(), box.Client, kinds)
+				require.NoError(c, err)
+				require.Equal(c, len(files.Pods), lo.CountBy(lo.Values(snapshot.Pods), func(pod *corev1.Pod) bool { return !admission.IsDaemon(pod) }))
+				now, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: time.Now()})
+				require.NoError(c, err)
+				assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
+				assert.Zero(c, len(now.Placed), "placed, but not bound") //nolint:testifylint // Empty would print the pods.
+			})
+			pods := lo.CountValuesBy(lo.Values(files.Pods), func(pod *corev1.Pod) string { return pod.Spec.NodeSelector[ccv1.LabelClass] })
+			forPods := lo.Reject(box.Cloud.Launched()[before:], func(order *ccv1.NodeRequestSpec, _ int) bool { return order.OrderedFor[0].Shape == ccv1.ShapeMinNodes })
+			for _, orders := range lo.GroupBy(forPods, simulator.OfferingOf) {
+				assert.LessOrEqual(t, len(orders), 2*pods[string(orders[0].Class)], "two nodes of an offering for each pod")
+			}
+			t.Logf("%d nodes were bought for %d pods", len(forPods), len(files.Pods))
 		})
 	}
 }

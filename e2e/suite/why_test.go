@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,18 +57,30 @@ func follow(t *testing.T, command string) {
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(kind)
 	object.SetName(name)
-	if namespace, ok := strings.CutPrefix(words[2], "--namespace="); ok {
-		object.SetNamespace(namespace)
+	for _, word := range words {
+		if namespace, ok := strings.CutPrefix(word, "--namespace="); ok {
+			object.SetNamespace(namespace)
+		}
 	}
-	last := words[len(words)-1]
-	if words[0] == "label" {
+	merge := func(patch string) error {
+		return box.Client.Patch(t.Context(), object, client.RawPatch(types.MergePatchType, []byte(patch)))
+	}
+	switch last := words[len(words)-1]; words[0] {
+	case "label":
 		key, value, _ := strings.Cut(last, "=")
-		edit(t, object, func(o *unstructured.Unstructured) { o.SetLabels(map[string]string{key: value}) })
-		return
+		err = merge(fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, key, value))
+	case "annotate":
+		err = merge(fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, strings.TrimSuffix(last, "-")))
+	case "uncordon":
+		err = merge(`{"spec": {"unschedulable": null}}`)
+	case "delete":
+		err = box.Client.Delete(t.Context(), object)
+	default:
+		require.Equal(t, "patch", words[0])
+		require.Contains(t, words, "--type=json")
+		err = box.Client.Patch(t.Context(), object, client.RawPatch(types.JSONPatchType, []byte(last)))
 	}
-	require.Equal(t, "patch", words[0])
-	require.Contains(t, words, "--type=json")
-	require.NoError(t, box.Client.Patch(t.Context(), object, client.RawPatch(types.JSONPatchType, []byte(last))), command)
+	require.NoError(t, err, command)
 }
 
 // ownClass returns a pool and a class of one name, so that no case's fix touches another case.
@@ -124,6 +137,51 @@ func TestEachSuggestedFixMakesThePodRun(t *testing.T) {
 	}
 	w.expectRunning(len(cases))
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, why(t.Context(), c, "-A").Findings) })
+}
+
+func TestEachSuggestedFixOfSeveralStepsMakesThePodRun(t *testing.T) {
+	const devices = "gpu.computeclass.dev.deviceclass.resource.k8s.io/devices"
+	stateful := strings.Replace(Pods("stateful", 1, ofClass("plain"), Needs("cpu: 20")), `"Deployment"`, `"StatefulSet"`, 1)
+	inZone := "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [b]}]}]}}"
+	w := newWorld(t).set("soldout", sandbox.AnnotationStock, "0").apply(
+		Object("v1", "Namespace", "quota", ""), Object("v1", "Namespace", "misspelt", "metadata: {labels: {computeclass.dev/default-class: plian}}"), Object("v1", "Namespace", "early", ""),
+		ownClass("plain", "", "", "", ""), ownClass("one", "nvidia-l4:1", "", "", ""), ownClass("zonal", "", "zones: [a]", "", ""), Pool("spare", "nvidia-l4:2", "zones: [b]"),
+		ownClass("many", "", "maxNodes: 0, machine: {taints: [{key: team, effect: NoSchedule}]}", "", "paused: true"),
+		Pool("soldout", ""), Pool("capped", "", "maxNodes: 0"),
+		Object("computeclass.dev/v1", "ComputeClass", "two", "spec: {priorities: [{name: a, pools: [soldout]}, {name: b, pools: [capped]}]}"),
+		Object("v1", "ResourceQuota", "quota/none", "spec: {hard: {"+devices+": 0}}"), Disk("data", sandbox.CSIDriver, "ReadWriteOnce", inZone))
+	eventually(t, func(c *assert.CollectT) {
+		assert.NotEmpty(c, list(c, &corev1.ResourceQuotaList{}).Items[0].Status.Used)
+	})
+	w.apply(stateful, Pods("quota/over", 1, ofClass("one"), GPUs(1)), Pods("misspelt/app", 1, "nodeSelector: null"), Pods("early/app", 1, "nodeSelector: null"),
+		Pods("many", 1, ofClass("many"), "nodeSelector: {disk: ssd}"), Pods("pair", 1, ofClass("one"), GPUs(2)), Pods("disk", 1, ofClass("zonal"), Mounts("data")), Pods("unlucky", 1, ofClass("two")))
+	eventually(t, func(c *assert.CollectT) {
+		assert.Len(c, list(c, &corev1.PodList{}, client.InNamespace("early")).Items, 1)
+	})
+	edit(t, get(t, "early", &corev1.Namespace{}), func(n *corev1.Namespace) { n.Labels[ccv1.LabelDefaultClass] = "plain" })
+
+	want := []ccv1.Reason{
+		ccv1.ReasonInsufficientResources, ccv1.ReasonResourceQuotaExceeded, ccv1.ReasonClassNotFound, ccv1.ReasonNoClass,
+		ccv1.ReasonSelectorConflict, ccv1.ReasonNotEnoughDevices, ccv1.ReasonVolumeZoneConflict, ccv1.ReasonPoolUnavailable,
+	}
+	var findings []diagnose.Finding
+	eventually(t, func(c *assert.CollectT) {
+		findings = why(t.Context(), c, "-A").Findings
+		require.ElementsMatch(c, want, lo.Map(findings, func(f diagnose.Finding, _ int) ccv1.Reason { return f.Reason }))
+		// The pod that is over its quota has one answer.
+		over, _ := lo.Find(findings, func(f diagnose.Finding) bool { return f.Namespace == "quota" })
+		assert.Contains(c, planLive(t.Context(), c).Unplaced, struct{ Reason ccv1.Reason }{over.Reason})
+		assert.True(c, slices.ContainsFunc(list(c, &corev1.EventList{}, client.InNamespace("quota")).Items, func(e corev1.Event) bool {
+			return e.Reason == string(over.Reason) && e.Message == over.Message
+		}), "its event")
+	})
+	for _, finding := range findings {
+		require.NotEmpty(t, finding.Fix.Commands, finding.Reason)
+		for _, command := range finding.Fix.Commands {
+			follow(t, command)
+		}
+	}
+	w.expectRunning(len(want))
 }
 
 func binding(kind, name, roleKind, role string) string {

@@ -272,7 +272,9 @@ func TestWorkloadsBecomePods(t *testing.T) {
 }
 
 func TestAWrittenDeviceClassReplacesTheImpliedOne(t *testing.T) {
-	assert.Equal(t, dra.DeviceClass(), mustRead(t, Class()).DeviceClasses[ccv1.DriverName])
+	installed := dra.DeviceClass()
+	installed.Spec.ExtendedResourceName = new("nvidia.com/gpu")
+	assert.Equal(t, installed, mustRead(t, Class()).DeviceClasses[ccv1.DriverName])
 	assert.Empty(t, mustRead(t, Object("resource.k8s.io/v1", "DeviceClass", ccv1.DriverName, "")).DeviceClasses[ccv1.DriverName].Spec.Selectors)
 }
 
