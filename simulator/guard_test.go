@@ -79,6 +79,19 @@ func TestARefusedPodsReasonQuotesTheScheduler(t *testing.T) {
 	assert.Contains(t, l.last.Unplaced[0].Message, "the scheduler said: "+verdict)
 }
 
+func TestTheQuoteIsNotOfTheNodesRelease(t *testing.T) {
+	l := newTimeline(t, Pool("p", "nvidia-l4:1"), Class(), Pods("app", 1, GPUs(1)))
+	l.refuses = always
+	for len(l.bought) < 2 || len(l.Requests) > 0 {
+		require.Less(t, l.now.Sub(now), 5*time.Minute)
+		l.run(tick)
+	}
+	l.now = l.Classes["gpu"].Status.Misses[0].Time.Add(time.Second)
+	lo.Values(l.Pods)[0].Status.Conditions[0].Message = "1 node(s) had untolerated taint(s)"
+	l.run(tick)
+	assert.Contains(t, l.last.Unplaced[0].Message, "the scheduler said: "+verdict)
+}
+
 func TestTheWaitGrows(t *testing.T) {
 	l := refusedTimeline(t, 1)
 	for _, wait := range []time.Duration{30 * time.Minute, time.Hour, 2 * time.Hour} {

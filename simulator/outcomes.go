@@ -144,7 +144,7 @@ func (p *planner) reviewRecord(waiting []*corev1.Pod) {
 	}
 	p.forgetDisproved(byShape)
 	for key, m := range p.record.misses {
-		if verdict := newest(key.Shape); verdict.Message != "" && p.options.Now.Before(m.Time.Add(lastWord)) {
+		if verdict := newest(key.Shape); verdict.Message != "" && p.stillHeard(m.Miss) {
 			m.Message = guard.Clip(verdict.Message)
 			p.record.misses[key] = m
 		}
@@ -163,6 +163,15 @@ func (p *planner) reviewRecord(waiting []*corev1.Pod) {
 		p.record.troubled[id] = true
 		p.expiresAt(guard.RefusalExpiry(refusal.SchedulerRefusal))
 	}
+}
+
+// stillHeard reports whether what the scheduler says now is about the node that missed. Once
+// that node is closed, the scheduler only speaks of its taint.
+func (p *planner) stillHeard(m ccv1.Miss) bool {
+	return p.options.Now.Before(m.Time.Add(lastWord)) && slices.ContainsFunc(p.nodes[:p.known], func(n *node) bool {
+		return n.serves() && p.offeringOf(n) == m.Offering &&
+			slices.Contains(n.order.OrderedFor, ccv1.Demand{Shape: m.Shape, Misses: m.Count - 1})
+	})
 }
 
 // forgetDisproved drops a miss once such a pod has landed on such a node: on one that has come since, or

@@ -809,7 +809,8 @@ spec:
               zones:
                 description: |-
                   zones are where the machines start. With several, a new node's zone cannot be
-                  promised, so the pool serves only pods that could run in each of them.
+                  promised, so the pool serves only pods that could run in each of them. For a
+                  topology spread, the node is expected in the zone where the pool has fewest.
                 items:
                   description: LabelValue is a string that can be the value of a label.
                   maxLength: 63

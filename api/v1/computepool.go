@@ -59,7 +59,8 @@ type ComputePoolSpec struct {
 	CapacityType CapacityType `json:"capacityType,omitempty"`
 
 	// zones are where the machines start. With several, a new node's zone cannot be
-	// promised, so the pool serves only pods that could run in each of them.
+	// promised, so the pool serves only pods that could run in each of them. For a
+	// topology spread, the node is expected in the zone where the pool has fewest.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
