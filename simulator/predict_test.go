@@ -12,6 +12,7 @@ import (
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
+	"github.com/computeclass/computeclass/internal/fixture/provision"
 	"github.com/computeclass/computeclass/simulator"
 )
 
@@ -159,6 +160,28 @@ func TestTwoSmallZonesOfFourAreLeftClosed(t *testing.T) {
 		pool.Status.Decider = ccv1.DeciderClusterAutoscaler
 	}
 	assert.Len(t, plan(t, snapshot).Unprompted, 12, "cluster-autoscaler would count the small zones")
+}
+
+func TestASmallZoneIsNotOpenedWhileTheLastNodeIsOnItsWay(t *testing.T) {
+	for _, cpu := range []int{16, 8} {
+		replicas := 6 * 16 / cpu
+		snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b]"), Pool("c", "", "zones: [c], maxNodes: 1"),
+			Class(), Pods("app", replicas, Needs(fmt.Sprint("cpu: ", cpu)), Spread("app", zone, "")))
+		orders := plan(t, snapshot).Orders
+		require.Equal(t, nodes{"gpu/any/a": 3, "gpu/any/b": 3}, nodes(Count(orders)))
+		for i, order := range orders {
+			request := &ccv1.NodeRequest{Spec: *order}
+			request.Name = fmt.Sprint("n", i)
+			request.CreationTimestamp.Time = now
+			snapshot.Add(request)
+			if i < len(orders)-1 {
+				provision.Deliver(snapshot, request)
+			}
+		}
+		got := plan(t, snapshot)
+		assert.Empty(t, got.Orders)
+		assert.Len(t, got.Placed, replicas)
+	}
 }
 
 func TestQuotas(t *testing.T) {

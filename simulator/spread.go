@@ -100,7 +100,10 @@ func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) 
 		var expected []string
 		// The scheduler binds pods to an existing node whatever we expect.
 		if n.stage != StageExisting {
-			expected = slices.Concat(wished[c.TopologyKey], t.foresight.foreseen(c))
+			expected = t.foresight.foreseen(c)
+		}
+		if n.stage != StageExisting && !n.committedTo(s) {
+			expected = append(expected, wished[c.TopologyKey]...)
 		}
 		for _, domain := range domains {
 			if len(n.domains(c.TopologyKey)) == 1 && t.foresight[c.id][domain] == shunned {
@@ -119,6 +122,15 @@ func (t *topology) checkSpread(nodes []*node, s *shape, n *node, wished wishes) 
 		}
 	}
 	return nil
+}
+
+// committedTo reports whether a node that is on its way was ordered for a shape's pods, and would be bought in vain
+// if a wish took them elsewhere: it has no other pod, or its zone was chosen with all of them in view.
+func (n *node) committedTo(s *shape) bool {
+	if n.request == nil || !slices.ContainsFunc(n.order.OrderedFor, func(d ccv1.Demand) bool { return d.Shape == s.id }) {
+		return false
+	}
+	return n.empty() || s.newest.Before(n.request.Began())
 }
 
 // covers reports whether a node's pods and domain count, by the constraint's policies.
