@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -22,11 +23,7 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited 
 			busy[pod.Spec.NodeName] = true
 		}
 	}
-	serves := func(r *ccv1.NodeRequest) bool {
-		node := snapshot.Nodes[r.Status.NodeName]
-		return node != nil && simulator.IsHealthy(node) && !simulator.Interrupted(node) && !simulator.Cordoned(node) &&
-			!meta.IsStatusConditionFalse(r.Status.Conditions, ccv1.ConditionUsable)
-	}
+	serves := func(r *ccv1.NodeRequest) bool { return usable(r, snapshot.Nodes[r.Status.NodeName]) }
 	// A node that is being drained must not lose its place to another.
 	eagerness := func(r *ccv1.NodeRequest) int {
 		return lo.Ternary(lo.FromPtr(snapshot.Nodes[r.Status.NodeName]).Spec.Unschedulable, 2, 0) + lo.Ternary(busy[r.Status.NodeName], 0, 1)
@@ -44,15 +41,26 @@ func removable(snapshot *simulator.Snapshot, ready []*ccv1.NodeRequest, awaited 
 			return cmp.Or(cmp.Compare(eagerness(b), eagerness(a)), cmp.Compare(tierOf(b), tierOf(a)), cmp.Compare(b.Spec.Sequence, a.Spec.Sequence))
 		})
 		for _, r := range requests {
-			paused := class.Paused || lo.FromPtr(snapshot.Pools[string(r.Spec.Pool)]).Spec.Paused
 			// The autoscaler judges a node by its devices alone, so it would take one whose pods use none for idle.
 			inUse := busy[r.Status.NodeName] && class.ScaleDown.UtilizationThreshold == nil
 			inUse = inUse || awaited[r.Status.NodeName] || r.Has(ccv1.ConditionMigrating)
-			node := snapshot.Nodes[r.Status.NodeName]
-			held := node != nil && (simulator.Cordoned(node) || node.Annotations[ccv1.AnnotationScaleDownDisabled] == "true")
-			// It would cordon a static node and evict its other pods, so the controller hands those back.
-			allowed[r] = r.Spec.Backend.Static == nil && !paused && !inUse && !held && (!serves(r) || floor.Spare(&r.Spec, priorityOf(r)))
+			allowed[r] = !class.Paused && !inUse && !held(snapshot, r) && (!serves(r) || floor.Spare(&r.Spec, priorityOf(r)))
 		}
 	}
 	return allowed
+}
+
+func usable(r *ccv1.NodeRequest, node *corev1.Node) bool {
+	return node != nil && simulator.IsHealthy(node) && !simulator.Interrupted(node) && !simulator.Cordoned(node) &&
+		!meta.IsStatusConditionFalse(r.Status.Conditions, ccv1.ConditionUsable)
+}
+
+// held reports whether a node is not the autoscaler's to take, whatever its use.
+func held(snapshot *simulator.Snapshot, r *ccv1.NodeRequest) bool {
+	// It would cordon a static node and evict its other pods, so the controller hands those back.
+	if r.Spec.Backend.Static != nil || lo.FromPtr(snapshot.Pools[string(r.Spec.Pool)]).Spec.Paused {
+		return true
+	}
+	node := snapshot.Nodes[r.Status.NodeName]
+	return node != nil && (simulator.Cordoned(node) || node.Annotations[ccv1.AnnotationScaleDownDisabled] == "true")
 }

@@ -97,7 +97,7 @@ func TestAPoolLearnsLabelsAndVolumeLimits(t *testing.T) {
 		Drivers: []storagev1.CSINodeDriver{{Name: "disks", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(25))}}},
 	}})
 	r.join("p-1", func(n *corev1.Node) { n.Labels = map[string]string{"rack": "7"} })
-	r.publish("p-1")
+	r.publishFirst()
 	r.settle(2 * time.Minute)
 	observed := r.pool("p").Status.Observed
 	assert.Equal(t, map[string]string{"rack": "7"}, observed.Labels)
@@ -214,7 +214,7 @@ func TestThePodThatNeedsAnotherModeIsNoObjectionToTheReuse(t *testing.T) {
 	r := newRig(t, Pool("p", "nvidia-a30:1", "maxNodes: 1"), Class("priorities: [{name: whole}, {name: mig, mig: {profile: 1g.6gb}}]"), Pods("app", 1, GPUs(1)))
 	r.settle(0)
 	r.join("p-1")
-	r.publish("p-1")
+	r.publishFirst()
 	pod := r.pod("app-0")
 	r.delete(pod)
 	r.settle(time.Minute)
@@ -234,7 +234,7 @@ func TestIdleCardsAreVacated(t *testing.T) {
 	r.create(&appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "app"}, Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(1))}})
 	r.settle(0)
 	r.join("p-1")
-	r.publish("p-1")
+	r.publishFirst()
 	edit(r, r.pod("app-0"), func(p *corev1.Pod) {
 		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "app", UID: "app", Controller: new(true)}}
 	})

@@ -36,7 +36,7 @@ func TestTheTaintStaysUntilTheDevicesAreThere(t *testing.T) {
 		"nvidia.com/gpu.deploy.device-plugin": "false", "nvidia.com/gpu.deploy.mig-manager": "false",
 	}, r.node("p-1").Labels)
 
-	r.publish("p-1")
+	r.publishFirst()
 	r.settle(time.Hour)
 	assert.True(t, r.request("p-1").Has(ccv1.ConditionReady))
 	assert.Equal(t, []string{ccv1.LabelClass}, r.taints())

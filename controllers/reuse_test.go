@@ -25,7 +25,7 @@ func reuseRig(t *testing.T) *rig {
 	r.delete(blue)
 	r.settle(0)
 	r.join("p-1")
-	r.publish("p-1")
+	r.publishFirst()
 	r.create(&ccv1.PhysicalGPU{ObjectMeta: metav1.ObjectMeta{Name: "card"}, Spec: ccv1.PhysicalGPUSpec{NodeName: "p-1"}, Status: ccv1.PhysicalGPUStatus{
 		Mode: &r.request("p-1").Spec.Mode, Holder: &ccv1.Holder{Class: "gpu", Tenant: "red"},
 	}})

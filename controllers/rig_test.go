@@ -227,8 +227,9 @@ func (r *rig) template(name string) *simulator.Template {
 	return lo.Must(simulator.Predict(name, &r.request(name).Spec, nil))
 }
 
-func (r *rig) publish(name string) {
-	for _, slice := range r.template(name).Slices {
+// publishFirst plays the agent of the first node.
+func (r *rig) publishFirst() {
+	for _, slice := range r.template("p-1").Slices {
 		r.create(slice)
 	}
 	r.settle(0)

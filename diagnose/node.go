@@ -68,7 +68,7 @@ func (d *diagnosis) explainRequest(request *ccv1.NodeRequest, node string) Findi
 		finding.Fix = Fix{"It is handed back once those pods have ended; its other pods stay. Deleting its NodeRequest keeps new ones off. Do not drain it.", release}
 	case len(users) > 0:
 		finding.Notes = append(finding.Notes, d.drainNotes(node, pods)...)
-		finding.Fix.Commands = append(release, d.kubectl("drain", "node/"+node, "--ignore-daemonsets")...)
+		finding.Fix.Commands = slices.Concat(release, d.kubectl("drain", "node/"+node, "--ignore-daemonsets"))
 	}
 	if borrowed {
 		finding.Message += fmt.Sprintf("; pool %s has only borrowed it, so its release leaves it running", request.Spec.Pool)

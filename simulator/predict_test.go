@@ -168,7 +168,7 @@ func TestASmallZoneIsNotOpenedWhileTheLastNodeIsOnItsWay(t *testing.T) {
 		snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b]"), Pool("c", "", "zones: [c], maxNodes: 1"),
 			Class(), Pods("app", replicas, Needs(fmt.Sprint("cpu: ", cpu)), Spread("app", zone, "")))
 		orders := plan(t, snapshot).Orders
-		require.Equal(t, nodes{"gpu/any/a": 3, "gpu/any/b": 3}, nodes(Count(orders)))
+		require.Equal(t, nodes{"gpu/any/a": 3, "gpu/any/b": 3}, Count(orders))
 		for i, order := range orders {
 			request := &ccv1.NodeRequest{Spec: *order}
 			request.Name = fmt.Sprint("n", i)

@@ -22,7 +22,7 @@ const (
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// AnnotationDoNotDisrupt, on a pod, is Karpenter's way to say that it is not safe to evict.
+// AnnotationDoNotDisrupt is Karpenter's way to say that a pod is not safe to evict.
 const AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 
 // ActiveMigration moves pods to better priorities.
