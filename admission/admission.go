@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -19,29 +18,27 @@ import (
 // exempt are the namespaces for which the webhook is not called.
 var exempt = []string{metav1.NamespaceSystem, "computeclass-system"}
 
-// Mutate prepares a new pod for its class, and leaves a pod without one untouched.
-// Of the class it reads only the driver, so the result stays right when the rest is
-// edited later. Calling it again changes nothing, as webhooks may be reinvoked.
-func Mutate(pod *corev1.Pod, namespace *corev1.Namespace, options ...Option) (warnings []string, err error) {
+// Mutate prepares a new pod for its class, or keeps one without a class from what is not its own.
+// Calling it again changes nothing, as webhooks may be reinvoked.
+func Mutate(pod *corev1.Pod, namespace *corev1.Namespace, cluster Cluster) (warnings []string, err error) {
 	if IsMirror(pod) || slices.Contains(exempt, namespace.Name) {
 		return nil, nil
 	}
-	s := &settings{}
-	for _, option := range options {
-		option(s)
+	if err := restore(pod, namespace.Name); err != nil {
+		return nil, err
 	}
 	// A DaemonSet's controller has chosen the node by the key as it is written.
-	if s.gkeSelector && !IsDaemon(pod) {
+	if cluster.GKESelector && !IsDaemon(pod) {
 		if err := renameGKESelector(pod); err != nil {
 			return nil, err
 		}
 	}
-	if err := selectClass(pod, namespace); err != nil {
+	if err := cluster.selectClass(pod, namespace); err != nil {
 		return nil, err
 	}
 	classes := Classes(pod)
 	if len(classes) == 0 {
-		return nil, nil
+		return cluster.fence(pod, namespace), nil
 	}
 	if label := pod.Labels[ccv1.LabelClass]; label != "" && !slices.Contains(classes, label) {
 		warnings = append(warnings, fmt.Sprintf("the label %s=%s is ignored, because the pod selects %s", ccv1.LabelClass, label, strings.Join(classes, " or ")))
@@ -49,16 +46,17 @@ func Mutate(pod *corev1.Pod, namespace *corev1.Namespace, options ...Option) (wa
 	for _, class := range classes {
 		tolerate(pod, corev1.Toleration{Key: ccv1.LabelClass, Operator: corev1.TolerationOpEqual, Value: class, Effect: corev1.TaintEffectNoSchedule})
 	}
+	more, err := cluster.prepareGPUs(pod, classes)
+	warnings = append(warnings, more...)
 	// A DaemonSet's pod is made for one node, whoever its tenant is.
-	if !IsDaemon(pod) {
-		requireTenancy(pod, namespace.Name)
+	if err != nil || IsDaemon(pod) {
+		return warnings, err
 	}
-	// Only the scheduler allocates claims, and a bound pod never meets it.
-	if pod.Spec.NodeName != "" {
-		return warnings, nil
+	if closed := cluster.closedTo(pod, namespace, classes); len(closed) < len(classes) {
+		avoidClasses(pod, closed)
 	}
-	more, err := prepareGPUs(pod, classes, s)
-	return append(warnings, more...), err
+	requireTenancy(pod, namespace.Name)
+	return append(warnings, hideCards(pod, cluster.DriverOf(classes))...), nil
 }
 
 // Classes returns the classes that a pod selects: one by nodeSelector, or those that
@@ -93,13 +91,13 @@ func IsMirror(pod *corev1.Pod) bool {
 }
 
 // selectClass turns the pod's label, or else the namespace's default, into a selector.
-func selectClass(pod *corev1.Pod, namespace *corev1.Namespace) error {
+func (c Cluster) selectClass(pod *corev1.Pod, namespace *corev1.Namespace) error {
 	if speaksOfClass(pod) || pod.Spec.NodeName != "" {
 		return nil
 	}
 	class := pod.Labels[ccv1.LabelClass]
 	if class == "" && !IsDaemon(pod) {
-		class = namespace.Labels[ccv1.LabelDefaultClass]
+		class = c.takeDefault(pod, namespace)
 	}
 	if class == "" {
 		return nil
@@ -111,6 +109,28 @@ func selectClass(pod *corev1.Pod, namespace *corev1.Namespace) error {
 	return nil
 }
 
+// takeDefault returns the namespace's default class, or "" if that is not for the pod. One that
+// asks for no device takes it only if the class has machines without cards, and is kept to those.
+func (c Cluster) takeDefault(pod *corev1.Pod, namespace *corev1.Namespace) string {
+	name := namespace.Labels[ccv1.LabelDefaultClass]
+	if name == "" || len(pod.Spec.ResourceClaims) > 0 || WantsGPUs(pod) {
+		return name
+	}
+	class := c.Classes[name]
+	if class == nil {
+		return ""
+	}
+	carded, plain := lo.FilterReject(c.Machines(class), func(m ccv1.Machine, _ int) bool { return m.Accelerator != nil })
+	if asksFor(pod, func(resource corev1.ResourceName) bool { return c.isDevice(resource, carded, plain) }) {
+		return name
+	}
+	if len(plain) == 0 || !Allows(class, namespace) {
+		return ""
+	}
+	requireOneOf(pod, withoutCards)
+	return name
+}
+
 // speaksOfClass includes requirements such as DoesNotExist, by which a pod opts out
 // of its namespace's default.
 func speaksOfClass(pod *corev1.Pod) bool {
@@ -119,52 +139,8 @@ func speaksOfClass(pod *corev1.Pod) bool {
 	})
 }
 
-func requiredTerms(pod *corev1.Pod) []corev1.NodeSelectorTerm {
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	}
-	return nil
-}
-
 func tolerate(pod *corev1.Pod, toleration corev1.Toleration) {
 	if !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
 	}
-}
-
-// requireTenancy adds "no tenant, or my namespace" to the pod's node affinity. Terms
-// are alternatives and their requirements all hold, so each term becomes two.
-func requireTenancy(pod *corev1.Pod, namespace string) {
-	choices := []corev1.NodeSelectorRequirement{
-		{Key: ccv1.LabelTenant, Operator: corev1.NodeSelectorOpDoesNotExist},
-		{Key: ccv1.LabelTenant, Operator: corev1.NodeSelectorOpIn, Values: []string{namespace}},
-	}
-	isChoice := func(r corev1.NodeSelectorRequirement) bool {
-		return equality.Semantic.DeepEqual(r, choices[0]) || equality.Semantic.DeepEqual(r, choices[1])
-	}
-	var terms []corev1.NodeSelectorTerm
-	for _, term := range requiredTerms(pod) {
-		// An empty term matches no node, and must not come to match some.
-		if len(term.MatchExpressions)+len(term.MatchFields) == 0 || slices.ContainsFunc(term.MatchExpressions, isChoice) {
-			terms = append(terms, term)
-			continue
-		}
-		for _, choice := range choices {
-			extended := term.DeepCopy()
-			extended.MatchExpressions = append(extended.MatchExpressions, choice)
-			terms = append(terms, *extended)
-		}
-	}
-	if len(terms) == 0 {
-		for _, choice := range choices {
-			terms = append(terms, corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{choice}})
-		}
-	}
-	if pod.Spec.Affinity == nil {
-		pod.Spec.Affinity = &corev1.Affinity{}
-	}
-	if pod.Spec.Affinity.NodeAffinity == nil {
-		pod.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
-	}
-	pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
 }

@@ -14,49 +14,89 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
-// ResourceGPU is the device plugin's resource, which Mutate turns into claims.
-const ResourceGPU corev1.ResourceName = "nvidia.com/gpu"
+// originals are the amounts that were turned into claims, by container.
+type originals map[string]map[corev1.ResourceName]int64
 
 // gpuClaim is a claim in the making.
 type gpuClaim struct {
 	count int64
-	whole bool
-	users []*corev1.Container
+	// several is true if a user asks for more than one device.
+	several bool
+	users   []*corev1.Container
 }
 
-// prepareGPUs leaves nvidia.com/gpu in the form that the class's driver serves.
-func prepareGPUs(pod *corev1.Pod, classes []string, s *settings) (warnings []string, err error) {
-	if !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), wantsGPUs) {
+// prepareGPUs leaves the device plugin's resources in the form that the class's driver serves.
+func (c Cluster) prepareGPUs(pod *corev1.Pod, classes []string) (warnings []string, err error) {
+	// Only the scheduler allocates claims, and a bound pod never meets it.
+	if !WantsGPUs(pod) || pod.Spec.NodeName != "" {
 		return nil, nil
 	}
-	driver, warnings, err := s.driverOf(classes)
-	if err != nil {
-		return nil, err
+	driver := c.DriverOf(classes)
+	// A pod can be rewritten in one way only.
+	for _, name := range classes {
+		if own := c.DriverOf([]string{name}); own != driver && lo.HasKey(c.Classes, name) {
+			warnings = append(warnings, fmt.Sprintf("%s is prepared for the driver %s, but class %s has %s", ResourceGPU, driver, name, own))
+		}
 	}
 	// The ExtendedResourceToleration plugin is off in many clusters, and knows no claims.
 	tolerate(pod, corev1.Toleration{Key: string(ResourceGPU), Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
-	if family, ok := templateFamilies[driver]; ok {
-		return warnings, convertGPUs(pod, family)
+	if !lo.HasKey(templateFamilies, driver) {
+		return warnings, nil
+	}
+	record := originals{}
+	for _, name := range wantedGPUs(pod) {
+		if err := c.convert(pod, template{driver: driver, resource: name}, record); err != nil {
+			return warnings, err
+		}
+	}
+	if len(record) > 0 {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ccv1.AnnotationOriginalResources, string(lo.Must(json.Marshal(record))))
 	}
 	return warnings, nil
 }
 
-func wantsGPUs(c corev1.Container) bool {
-	request, limit := c.Resources.Requests[ResourceGPU], c.Resources.Limits[ResourceGPU]
-	return !request.IsZero() || !limit.IsZero()
-}
-
-// convertGPUs replaces nvidia.com/gpu with claims. As under the device plugin, each
-// long-running container has devices of its own, and init containers reuse them.
-func convertGPUs(pod *corev1.Pod, family templateFamily) error {
-	original, err := takeGPUs(pod)
+// convert replaces one resource with claims of a kind.
+func (c Cluster) convert(pod *corev1.Pod, kind template, record originals) error {
+	name := kind.resource
+	if !kind.servable() {
+		return fmt.Errorf("%s: the driver %s gives no shares; use a class with the driver %s or %s", name, kind.driver, ccv1.DriverBuiltin, ccv1.DriverDevicePlugin)
+	}
+	counts, err := countGPUs(pod, name)
 	if err != nil {
 		return err
 	}
-	var claims []*gpuClaim
+	bounds := c.boundsOn(name)
+	if err := bounds.check(pod, counts); err != nil {
+		return err
+	}
+	if floor, ok := lo.Find(bounds, bound.refusesZero); ok {
+		return c.checkUnconverted(pod, kind, counts, floor)
+	}
+	for _, container := range containers(pod) {
+		if counts[container.Name] == 0 {
+			continue
+		}
+		record[container.Name] = lo.Assign(record[container.Name], map[corev1.ResourceName]int64{name: counts[container.Name]})
+		delete(container.Resources.Requests, name)
+		delete(container.Resources.Limits, name)
+		// LimitRanger runs again after us. It would give its default, or refuse the pod for having no limit.
+		if len(bounds) > 0 {
+			setAmount(container, name, 0)
+		}
+	}
+	for _, claim := range planClaims(pod, counts) {
+		kind.count = claim.count
+		kind.whole = claim.several && name == ResourceGPU
+		attach(pod, kind.name(), claim.users)
+	}
+	return nil
+}
+
+// planClaims does as the device plugin: each long-running container has devices of its own, and init containers reuse them.
+func planClaims(pod *corev1.Pod, counts map[string]int64) (claims []*gpuClaim) {
 	own := func(c *corev1.Container) {
-		if count := original[c.Name]; count > 0 {
-			claims = append(claims, &gpuClaim{count: count, whole: count > 1, users: []*corev1.Container{c}})
+		if count := counts[c.Name]; count > 0 {
+			claims = append(claims, &gpuClaim{count: count, several: count > 1, users: []*corev1.Container{c}})
 		}
 	}
 	for i := range pod.Spec.Containers {
@@ -68,21 +108,10 @@ func convertGPUs(pod *corev1.Pod, family templateFamily) error {
 		if lo.FromPtr(c.RestartPolicy) == corev1.ContainerRestartPolicyAlways {
 			own(c)
 		} else {
-			claims = reuse(claims, c, original[c.Name])
+			claims = reuse(claims, c, counts[c.Name])
 		}
 	}
-	for _, claim := range claims {
-		attach(pod, claim, family)
-	}
-
-	record, err := json.Marshal(lo.MapValues(original, func(count int64, _ string) map[corev1.ResourceName]int64 {
-		return map[corev1.ResourceName]int64{ResourceGPU: count}
-	}))
-	if err != nil {
-		return fmt.Errorf("recording the original resources: %w", err)
-	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, ccv1.AnnotationOriginalResources, string(record))
-	return nil
+	return claims
 }
 
 // reuse gives an init container the pod's claims until it has count devices, and
@@ -92,48 +121,45 @@ func reuse(claims []*gpuClaim, c *corev1.Container, count int64) []*gpuClaim {
 	for _, claim := range claims {
 		if missing > 0 {
 			claim.users = append(claim.users, c)
-			claim.whole = claim.whole || count > 1
+			claim.several = claim.several || count > 1
 			missing -= claim.count
 		}
 	}
 	if missing > 0 {
-		claims = append(claims, &gpuClaim{count: missing, whole: count > 1, users: []*corev1.Container{c}})
+		claims = append(claims, &gpuClaim{count: missing, several: count > 1, users: []*corev1.Container{c}})
 	}
 	return claims
 }
 
-func attach(pod *corev1.Pod, claim *gpuClaim, family templateFamily) {
+func attach(pod *corev1.Pod, template string, users []*corev1.Container) {
 	name := "gpu"
 	for i := 1; slices.ContainsFunc(pod.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.Name == name }); i++ {
 		name = "gpu-" + strconv.Itoa(i)
 	}
-	template := lo.Ternary(claim.whole, family.wholeName(claim.count), family.oneName())
 	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: name, ResourceClaimTemplateName: &template})
-	for _, c := range claim.users {
+	for _, c := range users {
 		c.Resources.Claims = append(c.Resources.Claims, corev1.ResourceClaim{Name: name})
 	}
 }
 
-// takeGPUs removes the resource and returns the counts above zero, by container. The
-// API server validates after webhooks, so what it would have refused is refused here.
-func takeGPUs(pod *corev1.Pod) (map[string]int64, error) {
+// countGPUs returns the counts above zero, by container. The API server validates
+// after webhooks, so what it would have refused is refused here.
+func countGPUs(pod *corev1.Pod, name corev1.ResourceName) (map[string]int64, error) {
 	counts := map[string]int64{}
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		request, requested := c.Resources.Requests[ResourceGPU]
-		amount, limited := c.Resources.Limits[ResourceGPU]
+	for _, c := range containers(pod) {
+		request, requested := c.Resources.Requests[name]
+		amount, limited := c.Resources.Limits[name]
 		if !limited {
 			amount = request
 		}
 		count := amount.Value()
 		switch {
 		case requested && !request.Equal(amount):
-			return nil, fmt.Errorf("container %q: resources.requests[%s] is %s, and must equal the limit of %s", c.Name, ResourceGPU, &request, &amount)
+			return nil, fmt.Errorf("container %q: resources.requests[%s] is %s, and must equal the limit of %s", c.Name, name, &request, &amount)
 		case amount.CmpInt64(count) != 0 || count < 0 || count > resourcev1.AllocationResultsMaxSize:
-			return nil, fmt.Errorf("container %q: resources.limits[%s] is %s, and must be a whole number from 0 to %d", c.Name, ResourceGPU, &amount, resourcev1.AllocationResultsMaxSize)
+			return nil, fmt.Errorf("container %q: resources.limits[%s] is %s, and must be a whole number from 0 to %d", c.Name, name, &amount, resourcev1.AllocationResultsMaxSize)
 		case count > 0:
 			counts[c.Name] = count
-			delete(c.Resources.Requests, ResourceGPU)
-			delete(c.Resources.Limits, ResourceGPU)
 		}
 	}
 	return counts, nil

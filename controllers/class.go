@@ -5,9 +5,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/internal/cluster"
 )
 
-// classReconciler reports what each class has and could get, and holds a deleted one until its nodes are gone.
+// classReconciler reports what each class has and could get. It holds no deleted class: a GitOps tool may be about to
+// apply it again, and then its nodes serve as before. Until then the decider releases those that are idle.
 type classReconciler struct{ *env }
 
 func (r classReconciler) register(mgr ctrl.Manager) error {
@@ -32,9 +29,6 @@ func (r classReconciler) register(mgr ctrl.Manager) error {
 		WithOptions(controller.Options{RateLimiter: promptRetries()}).
 		For(&ccv1.ComputeClass{}).
 		Watches(&ccv1.ComputePool{}, all).
-		Watches(&resourcev1.DeviceClass{}, all).
-		// A quota's status changes with every pod.
-		Watches(&corev1.ResourceQuota{}, all, onChange(func(a, b *corev1.ResourceQuota) bool { return !equality.Semantic.DeepEqual(a.Spec, b.Spec) })).
 		Watches(&ccv1.NodeRequest{}, enqueue(func(_ context.Context, request *ccv1.NodeRequest) ([]string, error) {
 			return []string{string(request.Spec.Class)}, nil
 		})).
@@ -55,49 +49,30 @@ func (r classReconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	own := lo.Filter(requests, func(request *ccv1.NodeRequest, _ int) bool { return string(request.Spec.Class) == class.Name })
-	if gone, err := r.finalize(ctx, class, own); gone || err != nil {
-		return r.result(time.Time{}, err)
-	}
 	before := class.DeepCopy()
+	// Stored classes may have the finalizer.
+	if !r.ObserveOnly && controllerutil.RemoveFinalizer(class, ccv1.FinalizerRelease) {
+		return r.result(time.Time{}, client.IgnoreNotFound(r.patch(ctx, before, class)))
+	}
 	modes := lo.Map(class.Spec.Priorities, func(p ccv1.Priority, _ int) ccv1.Mode { return p.Mode })
 	if class.Status.DisabledFeatureGates, err = r.disabledGates(ctx, modes...); err != nil {
 		return ctrl.Result{}, err
 	}
 	r.setStatus(class, lo.SliceToMap(pools.Items, func(p ccv1.ComputePool) (string, *ccv1.ComputePool) { return p.Name, p.Resolved() }), requests)
 	r.setMigrating(class, own)
-	if err := r.setInstallation(ctx, class); err != nil {
-		return ctrl.Result{}, err
-	}
+	r.setInstallation(class)
 	// Neither a feature gate nor the end of a cooldown need send an event.
 	wake := earliest(r.clock.Now().Add(probeInterval), lo.FromPtr(class.Status.RetryAt).Time)
 	return r.result(wake, r.patchStatus(ctx, before, class))
 }
 
-// finalize holds a deleted class until its nodes are gone, each of which waits for its pods.
-func (r classReconciler) finalize(ctx context.Context, class *ccv1.ComputeClass, own []*ccv1.NodeRequest) (gone bool, err error) {
-	before := class.DeepCopy()
-	switch {
-	case r.ObserveOnly:
-		return false, nil
-	case class.DeletionTimestamp == nil:
-		controllerutil.AddFinalizer(class, ccv1.FinalizerRelease)
-	case len(own) > 0:
-		return false, cluster.Release(ctx, r.client, own...)
-	default:
-		controllerutil.RemoveFinalizer(class, ccv1.FinalizerRelease)
-	}
-	return class.DeletionTimestamp != nil, r.patch(ctx, before, class)
-}
-
 // setInstallation says what the way in which we are installed means for the class.
-func (r classReconciler) setInstallation(ctx context.Context, class *ccv1.ComputeClass) error {
+func (r classReconciler) setInstallation(class *ccv1.ComputeClass) {
 	conditions := &class.Status.Conditions
 	if r.ObserveOnly {
 		r.setCondition(conditions, class, ccv1.ConditionObserveOnly, metav1.ConditionTrue, ccv1.ReasonObserveOnly, "no node is ordered; the events of waiting pods say which would be")
-		return nil
+		return
 	}
 	meta.RemoveStatusCondition(conditions, ccv1.ConditionObserveOnly)
-	refusals, err := r.quotaRefusals(ctx, class)
-	r.setVerdict(conditions, class, ccv1.ConditionQuotasCounted, refusals)
-	return err
+	r.setVerdict(conditions, class, ccv1.ConditionQuotasCounted, nil)
 }

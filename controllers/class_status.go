@@ -43,9 +43,6 @@ func (r classReconciler) setStatus(class *ccv1.ComputeClass, pools map[string]*c
 	}
 	next, ok := lo.Find(status.Priorities, func(p ccv1.PriorityStatus) bool { return meta.IsStatusConditionTrue(p.Conditions, ccv1.ConditionReady) })
 	status.NextPriority = next.Name
-	if class.DeletionTimestamp != nil {
-		obstacles = []*simulator.Refusal{awaitedRelease(class, requests)}
-	}
 	problems := simulator.Problems(class, ladder)
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionReady, lo.Ternary(ok, nil, obstacles))
 	r.setVerdict(&status.Conditions, class, ccv1.ConditionValid, problems)
@@ -75,17 +72,6 @@ func (r classReconciler) setMigrating(class *ccv1.ComputeClass, own []*ccv1.Node
 		summary.Message = fmt.Sprintf("%s could do better; %s: %s", units.Count(len(own), "node"), first.Status.NodeName, summary.Message)
 	}
 	r.setCondition(&class.Status.Conditions, class, ccv1.ConditionMigrating, summary.Status, ccv1.Reason(summary.Reason), summary.Message)
-}
-
-// awaitedRelease says what a deleted class waits for.
-func awaitedRelease(class *ccv1.ComputeClass, requests []*ccv1.NodeRequest) *simulator.Refusal {
-	message := "waiting for " + units.Count(int(class.Status.Nodes), "node")
-	own := lo.Filter(requests, func(request *ccv1.NodeRequest, _ int) bool { return string(request.Spec.Class) == class.Name })
-	if len(own) > 0 {
-		first := lo.MinBy(own, func(a, b *ccv1.NodeRequest) bool { return a.Name < b.Name })
-		message += fmt.Sprintf("; request %s: %s", first.Name, lo.FromPtr(meta.FindStatusCondition(first.Status.Conditions, ccv1.ConditionDrained)).Message)
-	}
-	return &simulator.Refusal{Reason: ccv1.ReasonDeleting, Message: message}
 }
 
 // summarize adds costs and retry times to a class's status, whose priorities are already set.

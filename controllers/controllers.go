@@ -17,7 +17,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend"
@@ -43,7 +42,7 @@ type Options struct {
 	ClusterAPI *rest.Config
 	// ObserveOnly has the controller write nothing but events and the status of classes and pools. It serves no webhook.
 	ObserveOnly bool
-	// CountGPUQuota has our DeviceClass declare nvidia.com/gpu, unless another does.
+	// CountGPUQuota charges every claim on our DeviceClass to quotas on nvidia.com/gpu, and not only those that stand for it.
 	CountGPUQuota bool
 	// GKESelector has pods select a class by GKE's key too.
 	GKESelector bool
@@ -98,15 +97,15 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 	if options.ObserveOnly {
 		return mgr, errors.Join(poolObserver{e, newFleetReconciler(e, backends).keeper}.register(mgr), (&observer{decider: decider{env: e}}).register(mgr))
 	}
-	mgr.GetWebhookServer().Register(webhookPath, &webhook.Admission{Handler: podWebhook{e}})
 	return mgr, errors.Join(
+		webhooks{e}.register(ctx, mgr),
 		poolReconciler{e}.register(mgr),
 		newFleetReconciler(e, backends).register(mgr),
 		requestReconciler{e}.register(mgr),
 		(&healthReconciler{env: e}).register(mgr),
 		claimTemplateReconciler{e}.register(mgr),
 		deviceClassReconciler{e}.register(mgr),
-		quotaEventReconciler{e}.register(mgr),
+		quotaReconciler{e}.register(mgr),
 		(&decider{env: e}).register(mgr),
 	)
 }
@@ -116,6 +115,7 @@ const (
 	byProviderID = "providerID"
 	byNode       = "spec.nodeName"
 	byPool       = "pool"
+	byGatedIn    = "gatedIn"
 )
 
 type index struct {
@@ -125,6 +125,7 @@ type index struct {
 }
 
 var indexes = []index{
+	indexOf(&corev1.Pod{}, byGatedIn, gatedIn),
 	indexOf(&corev1.Node{}, byProviderID, ccv1.ProviderIDOf),
 	indexOf(&ccv1.NodeRequest{}, byProviderID, func(r *ccv1.NodeRequest) string { return r.Status.ProviderID }),
 	indexOf(&ccv1.NodeRequest{}, byNode, func(r *ccv1.NodeRequest) string { return r.Status.NodeName }),

@@ -55,7 +55,7 @@ func (d *decider) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, e
 	nextRelease, releaseErr := d.releaseIdle(ctx, snapshot, plan)
 	nextCallOff, callOffErr := d.callOff(ctx, snapshot, plan)
 	wake := earliest(nextEvent, nextRefusal, nextMove, nextRelease, nextCallOff, discovery, plan.Expires, nextChange(snapshot, now))
-	return d.result(wake, errors.Join(guardErr, reuseErr, orderErr, steerErr, moveErr, releaseErr, callOffErr, d.evictTrespassers(ctx, plan)))
+	return d.result(wake, errors.Join(guardErr, reuseErr, orderErr, steerErr, moveErr, releaseErr, callOffErr, d.evictTrespassers(ctx, plan), d.evictMisprepared(ctx, snapshot)))
 }
 
 // beyondAutoscaler returns the idle nodes that stay ours to release: static ones, those that are of

@@ -7,9 +7,11 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
 )
 
 // patch saves a change, if there is one, unless the object has changed meanwhile.
@@ -67,4 +69,14 @@ func (e *env) poolsWhere(ctx context.Context, keep func(*ccv1.ComputePool) bool)
 	var pools ccv1.ComputePoolList
 	err := e.client.List(ctx, &pools, client.UnsafeDisableDeepCopy, client.DisableReadYourWritesConsistency)
 	return lo.FilterMap(lo.ToSlicePtr(pools.Items), func(pool *ccv1.ComputePool, _ int) (string, bool) { return pool.Name, keep(pool) }), err
+}
+
+// read adds the items of a list to a snapshot. They may be the cache's own, and must not be changed.
+func read(ctx context.Context, reader client.Reader, snapshot *simulator.Snapshot, list client.ObjectList, options ...client.ListOption) error {
+	if err := reader.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...); err != nil {
+		return err
+	}
+	items, err := meta.ExtractList(list)
+	snapshot.Add(items...)
+	return err
 }

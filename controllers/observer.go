@@ -80,13 +80,15 @@ func (o *observer) report(ctx context.Context) error {
 
 // admit leaves the waiting pods that a decider would see, as the webhook would have left them.
 func (o *observer) admit(snapshot *simulator.Snapshot) {
+	admitting := snapshot.Admission()
+	admitting.GKESelector = o.GKESelector
 	for name, pod := range snapshot.Pods {
 		if !simulator.IsWaiting(pod) {
 			continue
 		}
 		if simulator.Unschedulable(pod) {
 			admitted := pod.DeepCopy()
-			_, err := admission.Mutate(admitted, snapshot.Namespace(pod.Namespace), admission.WithClasses(snapshot.Classes), admission.WithGKESelector(o.GKESelector))
+			_, err := admission.Mutate(admitted, snapshot.Namespace(pod.Namespace), admitting)
 			if err == nil && len(admission.Classes(admitted)) > 0 {
 				snapshot.Pods[name] = admitted
 				continue

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -155,16 +156,29 @@ func TestATrespasserKeepsNoMachine(t *testing.T) {
 	}
 }
 
-func TestDeletingAClassWaitsForItsPods(t *testing.T) {
+func TestADeletedClassLeavesItsBusyNodesAsTheyAre(t *testing.T) {
 	r := busyRig(t, Pool("p", ""), Class())
+	edit(r, r.class(), func(c *ccv1.ComputeClass) { c.Finalizers = []string{ccv1.FinalizerRelease} })
+	again := &ccv1.ComputeClass{Spec: r.class().Spec}
+	again.Name = "gpu"
 	r.delete(r.class())
 	r.settle(time.Hour)
-	assert.Equal(t, "waiting for 1 node; request p-1: waiting for 1 pod to end or be drained: default/app-0", ready(r.class().Status.Conditions).Message)
+	require.Nil(t, r.class())
 	assert.Empty(t, r.evicted)
+	assert.False(t, r.node("p-1").Spec.Unschedulable)
+
+	r.create(again)
+	r.settle(time.Hour)
+	assert.False(t, r.request("p-1").Ending())
+	assert.Nil(t, meta.FindStatusCondition(r.request("p-1").Status.Conditions, ccv1.ConditionUsable))
+
+	r.delete(r.class())
 	r.delete(r.pod("app-0"))
 	r.settle(0)
+	r.settle(time.Minute)
+	r.settle(settle)
 	r.terminate("p-1")
-	assert.Nil(t, r.class())
+	assert.Empty(t, r.names())
 }
 
 // Each pool takes far longer to fail than the first takes to reopen.

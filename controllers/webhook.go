@@ -1,60 +1,156 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 	webhookadmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator"
 )
 
-const webhookPath = "/mutate-pod"
+// webhooks apply the package admission. They write nothing, and every replica serves them.
+type webhooks struct{ *env }
 
-// podWebhook applies admission.Mutate to new pods. It writes nothing, and every replica serves it.
-type podWebhook struct{ *env }
-
-func (w podWebhook) Handle(ctx context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
-	pod := &corev1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, pod); err != nil {
-		return webhookadmission.Errored(http.StatusBadRequest, err)
-	}
-	namespace := &corev1.Namespace{}
-	namespace.Name = request.Namespace
-	// Live, as for a class that the cache lacks and for quotas, since these and their first pods often come in one apply.
-	if len(admission.Classes(pod)) == 0 {
-		if err := w.live.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); err != nil {
-			return webhookadmission.Errored(http.StatusInternalServerError, fmt.Errorf("reading the namespace's default class: %w", err))
+func (w webhooks) register(ctx context.Context, mgr ctrl.Manager) error {
+	server := mgr.GetWebhookServer()
+	server.Register("/mutate-pod", mutating(w.createPod))
+	server.Register("/update-pod", mutating(w.updatePod))
+	server.Register("/bind-pod", mutating(w.bindPod))
+	server.Register("/reserve-claim", mutating(w.reserveClaim))
+	server.Register("/mutate-workload", mutating(countWorkload))
+	// A replica that does not lead would fill these caches only when a pod is waiting for its answer.
+	for _, object := range []client.Object{&corev1.Namespace{}, &ccv1.ComputeClass{}, &ccv1.ComputePool{}, &resourcev1.DeviceClass{}, &resourcev1.ResourceClaimTemplate{}} {
+		if _, err := mgr.GetCache().GetInformer(ctx, object); err != nil {
+			return fmt.Errorf("watching %T: %w", object, err)
 		}
 	}
-	// The patch is between two encodings of our own, so that it leaves alone the fields
-	// of a newer Kubernetes, which decoding dropped.
-	before, err := json.Marshal(pod)
-	if err != nil {
-		return webhookadmission.Errored(http.StatusInternalServerError, err)
-	}
-	warnings, err := admission.Mutate(pod, namespace, admission.WithGKESelector(w.GKESelector), admission.WithClassLookup(func(name string) (*ccv1.ComputeClass, error) {
-		if class, _ := find[ccv1.ComputeClass](ctx, w.client, name); class != nil {
-			return class, nil
+	return nil
+}
+
+// errUnread marks an error that is no verdict on the object.
+var errUnread = errors.New("reading the cluster")
+
+// mutating serves a function that changes an object, or refuses it with an error.
+func mutating[T any](change func(context.Context, webhook.AdmissionRequest, *T) (warnings []string, err error)) *webhook.Admission {
+	return &webhook.Admission{Handler: webhookadmission.HandlerFunc(func(ctx context.Context, request webhook.AdmissionRequest) webhook.AdmissionResponse {
+		object := new(T)
+		if err := json.Unmarshal(request.Object.Raw, object); err != nil {
+			return webhookadmission.Errored(http.StatusBadRequest, err)
 		}
-		return find[ccv1.ComputeClass](ctx, w.live, name)
-	}))
-	if err != nil {
-		return webhookadmission.Denied(err.Error())
+		// The patch is between two encodings of our own, so that it leaves alone the fields
+		// of a newer Kubernetes, which decoding dropped.
+		before := lo.Must(json.Marshal(object))
+		warnings, err := change(ctx, request, object)
+		switch {
+		case errors.Is(err, errUnread):
+			return webhookadmission.Errored(http.StatusInternalServerError, err)
+		case err != nil:
+			return webhookadmission.Denied(err.Error())
+		}
+		return webhookadmission.PatchResponseFromRaw(before, lo.Must(json.Marshal(object))).WithWarnings(warnings...)
+	})}
+}
+
+func (w webhooks) createPod(ctx context.Context, request webhook.AdmissionRequest, pod *corev1.Pod) ([]string, error) {
+	pod.Namespace = cmp.Or(pod.Namespace, request.Namespace)
+	s, err := w.surround(ctx, pod, pod.Spec.NodeName, w.live)
+	if err == nil && mayUseGPUs(pod) {
+		err = w.readPolicies(ctx, s)
 	}
-	uncounted, err := w.quotaWarnings(ctx, w.live, request.Namespace, pod)
 	if err != nil {
-		uncounted = []string{"cannot tell whether the namespace's quotas count this pod's GPUs: " + err.Error()}
+		return nil, fmt.Errorf("%w: %w", errUnread, err)
 	}
-	after, err := json.Marshal(pod)
+	cluster := s.cluster(w.env)
+	warnings, err := admission.Mutate(pod, s.namespace, cluster)
 	if err != nil {
-		return webhookadmission.Errored(http.StatusInternalServerError, err)
+		return nil, err
 	}
-	return webhookadmission.PatchResponseFromRaw(before, after).WithWarnings(append(warnings, uncounted...)...)
+	// A saved pod has lost its node.
+	if pod.Spec.NodeName == "" {
+		cluster.Node = nil
+	}
+	if err := admission.Permit(pod, s.namespace, cluster); err != nil {
+		return nil, err
+	}
+	accounts := s.GPUAccounts(cluster, func(other *corev1.Pod) bool { return other != pod }, w.clock.Now(), pod)
+	return warnings, admission.KeepQuotas(pod, accounts[pod.Namespace])
+}
+
+func mayUseGPUs(pod *corev1.Pod) bool {
+	return admission.WantsGPUs(pod) || len(pod.Spec.ResourceClaims) > 0
+}
+
+func (w webhooks) updatePod(_ context.Context, request webhook.AdmissionRequest, pod *corev1.Pod) ([]string, error) {
+	stored := &corev1.Pod{}
+	if err := json.Unmarshal(request.OldObject.Raw, stored); err != nil {
+		return nil, err
+	}
+	admission.Update(pod, stored, w.GKESelector)
+	return nil, nil
+}
+
+// bindPod stops a pod that is older than a rule, or was made while the webhook was away.
+func (w webhooks) bindPod(ctx context.Context, request webhook.AdmissionRequest, binding *corev1.Binding) ([]string, error) {
+	return nil, w.permitOn(ctx, client.ObjectKey{Namespace: request.Namespace, Name: binding.Name}, binding.Target.Name)
+}
+
+// reserveClaim stops such a pod a step earlier. Its claim would stay allocated after a refused binding, and hold the devices.
+func (w webhooks) reserveClaim(ctx context.Context, request webhook.AdmissionRequest, claim *resourcev1.ResourceClaim) ([]string, error) {
+	// The scheduler adds a pod at the end.
+	user, _ := lo.Last(claim.Status.ReservedFor)
+	if user.APIGroup != "" || user.Resource != "pods" {
+		return nil, nil
+	}
+	return nil, w.permitOn(ctx, client.ObjectKey{Namespace: request.Namespace, Name: user.Name}, simulator.NodeOfClaim(claim))
+}
+
+func (w webhooks) permitOn(ctx context.Context, key client.ObjectKey, nodeName string) error {
+	if node, _ := w.ourNode(ctx, nodeName); node == nil {
+		return nil
+	}
+	permit := func(reader client.Reader) error {
+		pod := &corev1.Pod{}
+		if err := reader.Get(ctx, key, pod); err != nil {
+			return fmt.Errorf("%w: %w", errUnread, err)
+		}
+		s, err := w.surround(ctx, pod, nodeName, reader)
+		if err != nil {
+			return fmt.Errorf("%w: %w", errUnread, err)
+		}
+		return admission.Permit(pod, s.namespace, s.cluster(w.env))
+	}
+	// The cache may lag, and lacks some of a pod's fields.
+	if permit(w.client) == nil {
+		return nil
+	}
+	return permit(w.live)
+}
+
+// kueueWorkload has what we change of Kueue's Workload. Its own type would tie us to Kueue's dependencies.
+type kueueWorkload struct {
+	Spec struct {
+		PodSets []struct {
+			Template corev1.PodTemplateSpec `json:"template"`
+		} `json:"podSets"`
+	} `json:"spec"`
+}
+
+func countWorkload(_ context.Context, _ webhook.AdmissionRequest, workload *kueueWorkload) ([]string, error) {
+	for i := range workload.Spec.PodSets {
+		admission.CountInWorkload(&workload.Spec.PodSets[i].Template.Spec)
+	}
+	return nil, nil
 }

@@ -119,7 +119,7 @@ func (w *World) classlessNotes(pod *corev1.Pod) []Note {
 	}
 	unbound := pod.DeepCopy()
 	unbound.Spec.NodeName = ""
-	if _, err := admission.Mutate(unbound, w.Namespace(pod.Namespace), admission.WithClasses(w.Classes)); err == nil && len(admission.Classes(unbound)) > 0 {
+	if _, err := admission.Mutate(unbound, w.Namespace(pod.Namespace), w.Admission()); err == nil && len(admission.Classes(unbound)) > 0 {
 		return []Note{notef(ccv1.ReasonWebhookMissed, "the pod has no class; made again, it would have %s", admission.Classes(unbound)[0])}
 	}
 	return nil

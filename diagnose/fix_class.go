@@ -22,7 +22,10 @@ func classRef(name string) ref { return ref{kind: kindClass, name: name} }
 func poolRef(name string) ref  { return ref{kind: kindPool, name: name} }
 
 func (r remedy) labelNamespace() Fix {
-	class := r.Classes[lo.FirstOrEmpty(admission.Classes(r.pod()))]
+	return r.admitNamespace(r.Classes[lo.FirstOrEmpty(admission.Classes(r.pod()))], r.pod().Namespace)
+}
+
+func (w *World) admitNamespace(class *ccv1.ComputeClass, namespace string) Fix {
 	selector := lo.FromPtr(lo.FromPtr(class).Spec.NamespaceSelector)
 	labels := lo.Assign(selector.MatchLabels)
 	for _, e := range selector.MatchExpressions {
@@ -38,7 +41,7 @@ func (r remedy) labelNamespace() Fix {
 	pairs := lo.Map(slices.Sorted(maps.Keys(labels)), func(key string, _ int) string { return key + "=" + labels[key] })
 	return Fix{
 		fmt.Sprintf("Use another class, or have the owner of class %s admit the namespace by labelling it %s.", class.Name, strings.Join(pairs, " ")),
-		r.labelCommand(r.pod().Namespace, labels),
+		w.labelCommand(namespace, labels),
 	}
 }
 

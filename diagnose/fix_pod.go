@@ -74,11 +74,18 @@ func (r remedy) nameClass() Fix {
 	if class := preferredClass(r.pod()); class != "" {
 		return r.selectClass(fmt.Sprintf("A preferred affinity buys no node. Set nodeSelector %s to %s.", ccv1.LabelClass, class), class)
 	}
+	if class := r.Namespace(r.pod().Namespace).Labels[ccv1.LabelDefaultClass]; class != "" && !admission.WantsGPUs(r.pod()) && len(r.pod().Spec.ResourceClaims) == 0 {
+		again := r.pod().DeepCopy()
+		if _, err := admission.Mutate(again, r.Namespace(again.Namespace), r.Admission()); err == nil && len(admission.Classes(again)) == 0 {
+			return Fix{Text: fmt.Sprintf("The pod asks for no device, so it takes the default class %s only if that has a priority without accelerators. "+
+				"Add one and make the pod again, or give the cluster other nodes. If it should have a GPU node, set nodeSelector %s.", class, ccv1.LabelClass)}
+		}
+	}
 	// Money is at stake, so only a class that would serve is offered, and only if it is the one.
 	serving := lo.Filter(slices.Sorted(maps.Keys(r.Classes)), func(class string, _ int) bool {
 		pod := r.pod().DeepCopy()
 		pod.Spec.NodeSelector = lo.Assign(pod.Spec.NodeSelector, map[string]string{ccv1.LabelClass: class})
-		_, err := admission.Mutate(pod, r.Namespace(pod.Namespace), admission.WithClasses(r.Classes))
+		_, err := admission.Mutate(pod, r.Namespace(pod.Namespace), r.Admission())
 		return err == nil && r.inquiry.About(pod).Verdict() == nil
 	})
 	switch len(serving) {
@@ -113,6 +120,9 @@ func (r remedy) liftGates() Fix {
 	gates := lo.Map(r.pod().Spec.SchedulingGates, func(g corev1.PodSchedulingGate, _ int) string { return g.Name })
 	if slices.ContainsFunc(gates, func(name string) bool { return strings.HasPrefix(name, "kueue.x-k8s.io/") }) {
 		return Fix{"Kueue lifts the gate when the queue has quota; its Workload says what is lacking.", r.kubectl("get", "workloads.kueue.x-k8s.io", "--namespace="+r.pod().Namespace, "--output=wide")}
+	}
+	if admission.AwaitsQuota(r.pod()) {
+		return Fix{Text: "The controller lifts the gate once the pod's claims exist, and the namespace's quotas have room for them."}
 	}
 	fix := Fix{Text: fmt.Sprintf("Wait for whatever set %s to lift it. If that is gone, remove spec.schedulingGates from the pod.", strings.Join(gates, " and "))}
 	if len(r.pods) <= maxNamed {

@@ -146,7 +146,7 @@ var withNode = map[string]situation{
 	},
 	"a pod that runs, but is older than the default class": {
 		manifests: Join(l4, Object("v1", "Namespace", "default", "metadata: {labels: {computeclass.dev/default-class: gpu}}"),
-			Object("v1", "Pod", "old", stored+", spec: {nodeName: plain, "+GPUs(0)+"}, status: {phase: Running}")),
+			Object("v1", "Pod", "old", stored+", spec: {nodeName: plain, "+GPUs(1)+"}, status: {phase: Running}")),
 		target: "old", reason: ccv1.ReasonRunning, fix: "Make the pod again", notes: notes{ccv1.ReasonWebhookMissed: "it would have gpu", ccv1.ReasonCPUUse: "not read"},
 	},
 }
@@ -169,6 +169,18 @@ var withoutPods = map[string]situation{
 	"a quota that has been raised since": {
 		manifests: Join(l4, job("", "", "cpu: 2"), overQuota, Object("v1", "ResourceQuota", "team", "spec: {hard: {limits.cpu: 99, pods: 9}}")),
 		reason:    ccv1.ReasonResourceQuotaExceeded, fix: "has room by now", notes: notes{ccv1.ReasonAvailable: ""},
+	},
+	"pods of a namespace that their class is not for": {
+		manifests: Join(Pool("p", ""), Class("namespaceSelector: {matchLabels: {team: ml}}"), job("", "", "cpu: 2"),
+			eventOn("Job", "train", "FailedCreate", "denied the request: NamespaceNotAllowed: class gpu is for namespaces with team=ml, and not for default")),
+		reason: ccv1.ReasonNamespaceNotAllowed, fix: "kubectl label namespace/default --overwrite team=ml", notes: notes{ccv1.ReasonNamespaceNotAllowed: "once made"},
+	},
+	"pods over a quota whose status lacks their claims": {
+		manifests: Join(l4, job("", "", "cpu: 2"),
+			Object("v1", "ResourceQuota", "gpus", "spec: {hard: {requests.nvidia.com/gpu: 1}, scopes: [NotTerminating]}, status: {used: {requests.nvidia.com/gpu: 0}}"),
+			Object("v1", "Pod", "holder", stored+", spec: {nodeName: plain, "+Uses("computeclass-gpu")+"}, status: {phase: Running}"),
+			eventOn("Job", "train", "FailedCreate", "exceeded quota: gpus, requested: requests.nvidia.com/gpu=1, used: requests.nvidia.com/gpu=1, limited: requests.nvidia.com/gpu=1")),
+		reason: ccv1.ReasonResourceQuotaExceeded, fix: "Raise requests.nvidia.com/gpu to 2", notes: notes{ccv1.ReasonAvailable: ""},
 	},
 	"pods that a policy refuses": {
 		manifests: Join(l4, job("", "", "cpu: 2"), eventOn("Job", "train", "FailedCreate", "violates PodSecurity")),

@@ -131,7 +131,7 @@ func (g *group) missedWebhook(headline Note) (Note, bool) {
 	size := func(spec *corev1.PodSpec) int {
 		return len(spec.NodeSelector) + len(spec.Tolerations) + len(spec.ResourceClaims)
 	}
-	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace), admission.WithClasses(g.Classes)); err != nil || size(&again.Spec) == size(&pod.Spec) {
+	if _, err := admission.Mutate(again, g.Namespace(pod.Namespace), g.Admission()); err != nil || size(&again.Spec) <= size(&pod.Spec) {
 		return Note{}, false
 	}
 	verdict := g.inquiry.About(again).Verdict()

@@ -36,8 +36,12 @@ var podMistakes = map[string]situation{
 		reason:    ccv1.ReasonClassNotFound, fix: `"/spec/template/spec/nodeSelector/computeclass.dev~1class","value":"gpu"`,
 	},
 	"a misspelt default class": {
-		manifests: Join(l4, Object("v1", "Namespace", "default", "metadata: {labels: {computeclass.dev/default-class: gpus}}"), Pods("app", 1, "nodeSelector: null")),
+		manifests: Join(l4, Object("v1", "Namespace", "default", "metadata: {labels: {computeclass.dev/default-class: gpus}}"), Pods("app", 1, GPUs(1), "nodeSelector: null")),
 		reason:    ccv1.ReasonClassNotFound, fix: "--overwrite computeclass.dev/default-class=gpu\nkubectl delete pod/app-0 --namespace=default",
+	},
+	"no device, under a default class of cards": {
+		manifests: Join(l4, Object("v1", "Namespace", "default", "metadata: {labels: {computeclass.dev/default-class: gpu}}"), Pods("app", 1, "nodeSelector: null")),
+		reason:    ccv1.ReasonNoClass, fix: "only if that has a priority without accelerators",
 	},
 	"a forbidden class": {
 		manifests: Join(Pool("p", ""), Class("namespaceSelector: {matchLabels: {team: ml}}"), Pods("app", 1)),

@@ -119,14 +119,19 @@ func (d *diagnosis) prospect(w workload.Workload) []Note {
 func (w *World) podFrom(maker workload.Workload) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: maker.GetNamespace(), Labels: maker.Template.Labels}, Spec: *maker.Template.Spec.DeepCopy()}
 	admission.Default(pod)
-	_, err := admission.Mutate(pod, w.Namespace(pod.Namespace), admission.WithClasses(w.Classes))
+	_, err := admission.Mutate(pod, w.Namespace(pod.Namespace), w.Admission())
 	return pod, err
 }
 
 var exceededQuota = regexp.MustCompile(`exceeded quota: ([^,]+), requested: (\S+), used: (\S+), limited: \S+`)
 
+var notAllowed = regexp.MustCompile(string(ccv1.ReasonNamespaceNotAllowed) + `: (class (\S+) is for .*)`)
+
 // explainRefusal covers objects that the API server would not create, and takes its message.
 func (w *World) explainRefusal(namespace, what, message string, count int) Finding {
+	if match := notAllowed.FindStringSubmatch(message); match != nil {
+		return Finding{Note: notef(ccv1.ReasonNamespaceNotAllowed, "%s could not be made: %s", what, match[1]), Fix: w.admitNamespace(w.Classes[match[2]], namespace)}
+	}
 	match := exceededQuota.FindStringSubmatch(message)
 	if match == nil {
 		finding := Finding{Note: notef(ccv1.ReasonCreateRefused, "%s could not be made: %s", what, message)}
@@ -136,6 +141,11 @@ func (w *World) explainRefusal(namespace, what, message string, count int) Findi
 		return finding
 	}
 	used := lo.Assign(parseAmounts(match[3]), lo.FromPtr(w.Quotas[named(namespace, match[1])]).Status.Used)
+	// Where the webhook keeps the quota, its status lacks our claims.
+	pods := lo.Filter(lo.Values(w.Pods), func(pod *corev1.Pod, _ int) bool { return pod.Namespace == namespace })
+	for _, account := range w.Admission().OpenAccounts(lo.Compact([]*corev1.ResourceQuota{w.Quotas[named(namespace, match[1])]}), pods, nil, w.Now) {
+		maps.Copy(used, account.Used)
+	}
 	return Finding{
 		Note: notef(ccv1.ReasonResourceQuotaExceeded, "%s could not be made: %s", what, match[0]),
 		Fix:  w.raiseQuota(named(namespace, match[1]), parseAmounts(match[2]), used, count),

@@ -51,6 +51,7 @@ func Run(ctx context.Context, restConfig *rest.Config, config Config) error {
 	}
 	r := &reconciler{plugin: p, config: config, client: mgr.GetClient(), live: mgr.GetAPIReader(), fail: fail}
 	p.permit = r.permit
+	p.podsOf = r.podsOf
 	helper, err := startHelper(ctx, restConfig, config, r)
 	if err != nil {
 		return err

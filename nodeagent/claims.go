@@ -62,7 +62,12 @@ func (p *plugin) realizeDevice(claim checkpoint.Claim, recorded checkpoint.Devic
 	if edits, err = p.editor.Device(device, card, instance); err != nil || p.mode().Strategy() != ccv1.MPS || recorded.Admin {
 		return edits, err
 	}
-	return containers.WithMPS(edits, p.host.MPSOf(device), memoryLimit(claim)...), nil
+	daemon := p.host.MPSOf(device)
+	edits = containers.WithMPS(edits, daemon, memoryLimit(claim)...)
+	if claim.OwnSharedMemory {
+		return edits, nil
+	}
+	return containers.WithSharedMemory(edits, daemon), nil
 }
 
 func (p *plugin) device(name string) (dra.Device, error) {

@@ -1,15 +1,18 @@
 package nodeagent
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 
@@ -177,6 +180,50 @@ func TestMPSHoldsEqualSharesToTheirLimits(t *testing.T) {
 			}
 			assert.Empty(t, r.look().faults)
 		})
+	}
+}
+
+func TestMPSLeavesAPodItsOwnSharedMemory(t *testing.T) {
+	r := newRig(t, h100)
+	r.set(mps)
+	mounted := func(c *resourcev1.ResourceClaim) []string {
+		return lo.Map(r.container(c).Mounts, func(m oci.Mount, _ int) string { return m.Destination })
+	}
+	assert.Subset(t, mounted(claim("plain", "gpu-0-share-0")), []string{"/tmp/nvidia-mps", "/dev/shm"})
+
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
+		Resources: corev1.ResourceRequirements{Claims: []corev1.ResourceClaim{{Name: "gpu"}}}, VolumeMounts: []corev1.VolumeMount{{MountPath: "/dev/shm/"}},
+	}}}}
+	r.podsOf = func(context.Context, *resourcev1.ResourceClaim) ([]*corev1.Pod, error) {
+		return []*corev1.Pod{pod}, nil
+	}
+	own := claim("own", "gpu-0-share-1")
+	assert.NotContains(t, mounted(own), "/dev/shm")
+
+	// It is on record, so neither a restart nor an outage changes it.
+	r.restart()
+	r.podsOf = func(context.Context, *resourcev1.ResourceClaim) ([]*corev1.Pod, error) { return nil, assert.AnError }
+	assert.NotContains(t, mounted(own), "/dev/shm")
+	assert.Contains(t, mounted(own), "/tmp/nvidia-mps")
+	assert.ErrorContains(t, r.try(claim("new", "gpu-0-share-2")).Err, assert.AnError.Error())
+}
+
+func TestAnExtendedResourceGetsSeveralCardsOnlyWhole(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode    ccv1.Mode
+		devices []string
+		refused bool
+	}{
+		"two cards":  {whole, []string{"gpu-0", "gpu-1"}, false},
+		"one share":  {sliced, []string{"gpu-0-share-0"}, false},
+		"two shares": {sliced, []string{"gpu-0-share-0", "gpu-1-share-0"}, true},
+	} {
+		r := newRig(t, "nvidia-h100-80gb:2")
+		r.set(c.mode)
+		extended := claim("c", c.devices...)
+		extended.Annotations = map[string]string{resourcev1.ExtendedResourceClaimAnnotation: "true"}
+		extended.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Exactly: &resourcev1.ExactDeviceRequest{Count: int64(len(c.devices))}}}
+		assert.Equal(t, c.refused, r.try(extended).Err != nil, name)
 	}
 }
 

@@ -3,8 +3,11 @@ package nodeagent
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +35,17 @@ func (r *reconciler) permit(ctx context.Context, className, namespaceName string
 	}
 	if err != nil {
 		return hardware.Because(ccv1.ReasonNamespaceNotAllowed, err)
+	}
+	return nil
+}
+
+// permitExtended refuses several instances or shares to a pod that got past the webhook with nvidia.com/gpu, by which it means cards.
+func permitExtended(claim *resourcev1.ResourceClaim, mode ccv1.Mode) error {
+	if claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true" || mode.MIG == nil && mode.Sharing == nil {
+		return nil
+	}
+	if slices.ContainsFunc(claim.Spec.Devices.Requests, func(r resourcev1.DeviceRequest) bool { return lo.FromPtr(r.Exactly).Count > 1 }) {
+		return hardware.Because(ccv1.ReasonNoMatchingDevice, fmt.Errorf("the pod asks for several cards, and the node gives %s", mode))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/clock"
 
@@ -36,6 +37,8 @@ type plugin struct {
 	hook string
 	// permit fails if a class is not for a namespace.
 	permit func(ctx context.Context, class, namespace string) error
+	// podsOf returns the pods for which a claim is reserved.
+	podsOf func(context.Context, *resourcev1.ResourceClaim) ([]*corev1.Pod, error)
 	// synced is closed after the first sync, for which the kubelet's calls wait.
 	synced     chan struct{}
 	markSynced func()

@@ -62,8 +62,10 @@ func (p *plugin) snapshot() checkpoint.State {
 
 func (p *plugin) prepare(ctx context.Context, object *resourcev1.ResourceClaim, results []result) error {
 	// The API server is asked outside the lock.
-	class := lo.FromPtr(p.snapshot().Assignment).Class
-	forbidden := p.permit(ctx, class, object.Namespace)
+	assignment := lo.FromPtr(p.snapshot().Assignment)
+	class := assignment.Class
+	forbidden := cmp.Or(p.permit(ctx, class, object.Namespace), permitExtended(object, assignment.Mode))
+	ownMemory, unread := p.ownsSharedMemory(ctx, object, assignment.Mode)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -80,8 +82,12 @@ func (p *plugin) prepare(ctx context.Context, object *resourcev1.ResourceClaim, 
 	uid := string(object.UID)
 	// What was granted stays granted: the kubelet asks again after its own restart.
 	if old := p.record.Claims[uid]; old.Phase == checkpoint.Prepared && slices.Equal(old.Devices, claim.Devices) {
-		return p.realize(uid, claim)
+		return p.realize(uid, old)
 	}
+	if unread != nil {
+		return unread
+	}
+	claim.OwnSharedMemory = ownMemory
 	for i, device := range claim.Devices {
 		if err := cmp.Or(p.closed, p.admit(uid, claim, device, results[i], forbidden)); err != nil {
 			return fmt.Errorf("device %s: %w", device.Name, err)

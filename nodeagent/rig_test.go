@@ -15,6 +15,7 @@ import (
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,6 +103,7 @@ func (r *rig) start() {
 	r.plugin, err = newPlugin(r.t.Context(), r.config, host, r.time)
 	require.NoError(r.t, err)
 	r.permit = func(context.Context, string, string) error { return nil }
+	r.podsOf = func(context.Context, *resourcev1.ResourceClaim) ([]*corev1.Pod, error) { return nil, nil }
 }
 
 func (r *rig) restart() *outcome {

@@ -48,7 +48,7 @@ func (p *planner) loadDaemons() {
 		admitted := newest[name]
 		if admitted == nil {
 			admitted = pod.DeepCopy()
-			if _, err := admission.Mutate(admitted, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: set.Namespace}}, admission.WithClasses(p.Classes)); err != nil {
+			if _, err := admission.Mutate(admitted, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: set.Namespace}}, p.Admission()); err != nil {
 				continue
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/internal/units"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
@@ -40,7 +41,14 @@ func (p *planner) admits(s *shape, n *node) miss {
 	if why := p.matches(s, n); why != nil {
 		return why
 	}
-	return p.guarded(s, n)
+	why := p.guarded(s, n)
+	// A cause that has been learnt since says more than the record does.
+	if why != nil && n.stage != StageExisting && n.empty() {
+		if _, cause := p.hasRoom(s, n); cause != nil {
+			return cause
+		}
+	}
+	return why
 }
 
 // matches checks a pod against a node's class, labels and taints.
@@ -76,7 +84,7 @@ func (p *planner) matches(s *shape, n *node) miss {
 // forbids applies a class's namespaceSelector.
 func (p *planner) forbids(className, namespace string) miss {
 	class := p.Classes[className]
-	if class == nil || class.Spec.NamespaceSelector == nil || Allows(class, p.Namespace(namespace)) {
+	if class == nil || class.Spec.NamespaceSelector == nil || admission.Allows(class, p.Namespace(namespace)) {
 		return nil
 	}
 	return func() *Refusal {

@@ -39,7 +39,7 @@ func Unschedulable(pod *corev1.Pod) bool {
 // VerdictOn returns what the scheduler last said of a waiting pod.
 func VerdictOn(pod *corev1.Pod) guard.Verdict {
 	c := scheduled(pod)
-	return guard.Verdict{Message: c.Message, Time: lo.Latest(c.LastProbeTime.Time, c.LastTransitionTime.Time)}
+	return guard.Verdict{Message: c.Message, Time: lo.Latest(c.LastProbeTime.Time, c.LastTransitionTime.Time), Retried: c.Reason == corev1.PodReasonSchedulerError}
 }
 
 func scheduled(pod *corev1.Pod) corev1.PodCondition {

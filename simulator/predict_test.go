@@ -193,6 +193,7 @@ func TestQuotas(t *testing.T) {
 	}{
 		"on devices":                {quota("hard: {" + devices + ": 2}"), 2},
 		"on the plugin's resource":  {quota("hard: {requests.nvidia.com/gpu: 1}"), 1},
+		"with a scope":              {quota("hard: {requests.nvidia.com/gpu: 3}, scopes: [NotTerminating]"), 3},
 		"on claims":                 {quota("hard: {count/resourceclaims.resource.k8s.io: 3}"), 3},
 		"on CPU":                    {quota("hard: {limits.cpu: 2}"), 2},
 		"less what runs":            {Join(quota("hard: {pods: 2}"), bound("a", "elsewhere", "")), 1},

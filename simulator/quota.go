@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
@@ -33,9 +33,17 @@ func (p *planner) checkQuotas(waiting []*corev1.Pod) {
 		return
 	}
 	accounts := p.openAccounts()
+	// A pod that is only in the files has yet to meet the webhook.
+	counted := func(pod *corev1.Pod) bool { return !admission.AwaitsQuota(pod) && (pod.UID != "" || !IsWaiting(pod)) }
+	gpus := p.GPUAccounts(p.Admission(), counted, p.options.Now, p.Untried...)
 	untried := lo.Keyify(p.Untried)
 	for _, pod := range slices.SortedFunc(slices.Values(slices.Concat(waiting, p.Untried)), comparePods) {
 		refusal := p.charge(accounts[pod.Namespace], pod)
+		if refusal == nil && !counted(pod) {
+			if err := gpus[pod.Namespace].Charge(pod); err != nil {
+				refusal = refusef(ccv1.ReasonResourceQuotaExceeded, "the pod's GPUs cannot be had: %s", err)
+			}
+		}
 		switch told := pod.CreationTimestamp.Add(claimDelay); {
 		case refusal == nil:
 		case !lo.HasKey(untried, pod):
@@ -90,14 +98,10 @@ func (p *planner) charge(accounts []*account, pod *corev1.Pod) *Refusal {
 	return chargeAll(unscoped, "its claim", func(*account) corev1.ResourceList { return claims })
 }
 
-// chargeAll words its refusal as the API server does.
 func chargeAll(accounts []*account, what string, usage func(*account) corev1.ResourceList) *Refusal {
 	for _, a := range accounts {
-		requested := quota.RemoveZeros(quota.Mask(usage(a), quota.ResourceNames(a.Spec.Hard)))
-		after := quota.Mask(quota.Add(a.used, requested), quota.ResourceNames(requested))
-		if within, exceeded := quota.LessThanOrEqual(after, a.Spec.Hard); !within {
-			return refusef(ccv1.ReasonResourceQuotaExceeded, "%s cannot be made: exceeded quota: %s, requested: %s, used: %s, limited: %s",
-				what, a.Name, listAmounts(requested, exceeded), listAmounts(a.used, exceeded), listAmounts(a.Spec.Hard, exceeded))
+		if err := admission.CheckQuota(a.ResourceQuota, a.used, usage(a)); err != nil {
+			return refusef(ccv1.ReasonResourceQuotaExceeded, "%s cannot be made: %s", what, err)
 		}
 	}
 	for _, a := range accounts {
@@ -106,26 +110,15 @@ func chargeAll(accounts []*account, what string, usage func(*account) corev1.Res
 	return nil
 }
 
-func listAmounts(list corev1.ResourceList, names []corev1.ResourceName) string {
-	return strings.Join(lo.Map(slices.Sorted(slices.Values(names)), func(name corev1.ResourceName, _ int) string {
-		return fmt.Sprintf("%s=%s", name, new(list[name]))
-	}), ",")
-}
-
-func (a *account) scoped() bool { return len(a.Spec.Scopes) > 0 || a.Spec.ScopeSelector != nil }
+func (a *account) scoped() bool { return admission.IsScoped(a.ResourceQuota) }
 
 // podUsage is nil for a pod outside the quota's scopes.
 func (a *account) podUsage(pod *corev1.Pod) corev1.ResourceList {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	limits := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
-	bestEffort := requests.Cpu().IsZero() && requests.Memory().IsZero() && limits.Cpu().IsZero() && limits.Memory().IsZero()
-	scopes := slices.Clone(lo.FromPtr(a.Spec.ScopeSelector).MatchExpressions)
-	for _, name := range a.Spec.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if !lo.EveryBy(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return inScope(pod, bestEffort, scope) }) {
+	if !admission.InScope(a.ResourceQuota, pod) {
 		return nil
 	}
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	limits := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
 	usage := corev1.ResourceList{corev1.ResourcePods: countOf(1), "count/pods": countOf(1)}
 	for name, amount := range requests {
 		usage[name] = amount
@@ -137,20 +130,6 @@ func (a *account) podUsage(pod *corev1.Pod) corev1.ResourceList {
 		}
 	}
 	return usage
-}
-
-func inScope(pod *corev1.Pod, bestEffort bool, scope corev1.ScopedResourceSelectorRequirement) bool {
-	switch scope.ScopeName {
-	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
-		return (pod.Spec.ActiveDeadlineSeconds != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
-	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
-		return bestEffort == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
-	case corev1.ResourceQuotaScopePriorityClass:
-		name := pod.Spec.PriorityClassName
-		has := name != "" && (len(scope.Values) == 0 || slices.Contains(scope.Values, name))
-		return has == (scope.Operator == corev1.ScopeSelectorOpIn || scope.Operator == corev1.ScopeSelectorOpExists)
-	}
-	return false
 }
 
 // missingClaimsUsage adds up the claims that are yet to be generated for a pod.
@@ -165,25 +144,11 @@ func (p *planner) missingClaimsUsage(pod *corev1.Pod) (usage corev1.ResourceList
 
 func (p *planner) claimUsage(spec *resourcev1.ResourceClaimSpec) corev1.ResourceList {
 	usage := corev1.ResourceList{"count/resourceclaims.resource.k8s.io": countOf(1)}
-	for _, request := range spec.Devices.Requests {
-		alternatives := request.FirstAvailable
-		if e := request.Exactly; e != nil {
-			alternatives = []resourcev1.DeviceSubRequest{{DeviceClassName: e.DeviceClassName, AllocationMode: e.AllocationMode, Count: e.Count}}
+	for class, count := range admission.DevicesByClass(spec.Devices) {
+		usage[corev1.ResourceName(class+corev1.ResourceClaimsPerClass)] = countOf(count)
+		if name := lo.FromPtr(p.DeviceClasses[class]).Spec.ExtendedResourceName; name != nil {
+			usage = quota.Add(usage, corev1.ResourceList{corev1.ResourceName(corev1.DefaultResourceRequestsPrefix + *name): countOf(count)})
 		}
-		// Each class is charged the most that any alternative asks of it.
-		var most corev1.ResourceList
-		for _, alternative := range alternatives {
-			devices := countOf(max(alternative.Count, 1))
-			if alternative.AllocationMode == resourcev1.DeviceAllocationModeAll {
-				devices = countOf(resourcev1.AllocationResultsMaxSize)
-			}
-			own := corev1.ResourceList{corev1.ResourceName(alternative.DeviceClassName + corev1.ResourceClaimsPerClass): devices}
-			if name := lo.FromPtr(p.DeviceClasses[alternative.DeviceClassName]).Spec.ExtendedResourceName; name != nil {
-				own[corev1.ResourceName(corev1.DefaultResourceRequestsPrefix+*name)] = devices
-			}
-			most = quota.Max(most, own)
-		}
-		usage = quota.Add(usage, most)
 	}
 	return usage
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 )
 
@@ -20,15 +21,10 @@ func Unprepared(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != "" && pod.Status.Phase == corev1.PodPending && len(pod.Spec.ResourceClaims) > 0 && !begun && !comesWithNode(pod)
 }
 
-// Allows applies a class's namespaceSelector. The class may be nil.
-func Allows(class *ccv1.ComputeClass, namespace *corev1.Namespace) bool {
-	return class == nil || class.Spec.NamespaceSelector == nil || selects(class.Spec.NamespaceSelector, namespace.Labels)
-}
-
-// trespasses reports whether the scheduler, which knows nothing of namespaceSelector, has put a
-// pod where it will never start. Were its room counted as taken, another node would be bought.
+// trespasses reports whether a pod has got past the webhook, as while that was away, to
+// where it will never start. Were its room counted as taken, another node would be bought.
 func (p *planner) trespasses(pod *corev1.Pod) bool {
-	return Unprepared(pod) && !Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace)) &&
+	return Unprepared(pod) && !admission.Allows(p.Classes[lo.FromPtr(p.Nodes[pod.Spec.NodeName]).Labels[ccv1.LabelClass]], p.Namespace(pod.Namespace)) &&
 		slices.ContainsFunc(pod.Spec.ResourceClaims, func(entry corev1.PodResourceClaim) bool {
 			claim, _, _ := p.findClaim(pod, entry)
 			// A pod that named its node was never seen by the scheduler, so nobody allocates its claim.

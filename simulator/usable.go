@@ -28,6 +28,8 @@ func (p *planner) checkUsable(n *node, object *corev1.Node) *Refusal {
 	switch {
 	case n.closed || n.interrupted:
 		return nil
+	case !lo.HasKey(p.Classes, string(n.order.Class)):
+		return refusef(ccv1.ReasonClassNotFound, "its class %s does not exist, so it takes no new pod", n.order.Class)
 	case Cordoned(object):
 		return refusef(ccv1.ReasonNodeCordoned, "someone has cordoned it, so it is neither used nor released")
 	case !n.healthy:

@@ -45,8 +45,7 @@ const (
 
 // Conditions that a class has from the way in which the controller is installed.
 const (
-	// ConditionQuotasCounted is false while a namespace that may use the class has a quota on
-	// requests.nvidia.com/gpu which does not count the class's pods.
+	// ConditionQuotasCounted is true where the webhook serves, and so holds the class's pods to quotas on requests.nvidia.com/gpu.
 	ConditionQuotasCounted = "QuotasCounted"
 	// ConditionObserveOnly is true while the controller only reports what it would do, and absent otherwise.
 	ConditionObserveOnly = "ObserveOnly"

@@ -40,10 +40,13 @@ const (
 // TaintUnhealthy is on the devices of a card or instance that has failed.
 const TaintUnhealthy = Group + "/unhealthy"
 
+// SchedulingGateQuota is on a new pod until the controller has found room for it in a ResourceQuota that Kubernetes does not keep.
+const SchedulingGateQuota = Group + "/quota"
+
 // Annotations.
 const (
 	// AnnotationOriginalResources keeps, as JSON by container name, the
-	// nvidia.com/gpu counts that the webhook turned into claims.
+	// counts of the device plugin's resources that the webhook turned into claims.
 	AnnotationOriginalResources = Group + "/original-resources"
 	// AnnotationBorrowed is on a node for as long as a static pool has it. It holds, as
 	// JSON, the pool's name and what must be put back.
@@ -53,7 +56,7 @@ const (
 // Finalizers.
 const (
 	// FinalizerRelease is the controller's. It holds a NodeRequest until its
-	// machine is gone, and a ComputePool or a ComputeClass until its requests are.
+	// machine is gone, and a ComputePool until its requests are.
 	FinalizerRelease = Group + "/release"
 	// FinalizerMachine is an external provider's. It stands on a NodeRequest for
 	// as long as a machine may exist for it.

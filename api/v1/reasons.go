@@ -100,11 +100,8 @@ const (
 	ReasonPoolChanged     Reason = "PoolChanged"
 )
 
-// The reasons of QuotasCounted and ObserveOnly, which pods' events have too.
-const (
-	ReasonQuotaBypassed Reason = "QuotaBypassed"
-	ReasonObserveOnly   Reason = "ObserveOnly"
-)
+// ReasonObserveOnly is that of the condition ObserveOnly, which pods' events have too.
+const ReasonObserveOnly Reason = "ObserveOnly"
 
 // The reasons of ConditionMigrating. It may also have one for which a pod cannot be placed.
 const (

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/backend"
 	"github.com/computeclass/computeclass/simulator"
@@ -51,7 +52,7 @@ func trespasses(ctx context.Context, live client.Reader, pod *corev1.Pod, node *
 	if err == nil && class.Spec.NamespaceSelector != nil {
 		err = live.Get(ctx, client.ObjectKey{Name: pod.Namespace}, namespace)
 	}
-	return err == nil && !simulator.Allows(class, namespace), client.IgnoreNotFound(err)
+	return err == nil && !admission.Allows(class, namespace), client.IgnoreNotFound(err)
 }
 
 // nodes are by provider ID, and belong to the cache.

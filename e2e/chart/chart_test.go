@@ -64,7 +64,7 @@ func TestRenderingAgainChangesNothing(t *testing.T) {
 
 func TestAnotherNamespaceIsUsedThroughout(t *testing.T) {
 	lines := regexp.MustCompile(`.*computeclass-system.*`).FindAllString(string(lo.Must(chart.Render(root, "gpus", everything))), -1)
-	require.Len(t, lines, 2, "only the webhooks' exemptions")
+	require.Len(t, lo.Uniq(lines), 1, "only the webhooks' exemptions")
 	assert.Contains(t, lines[0], `["kube-system","computeclass-system","gpus","istio-system"]`)
 }
 

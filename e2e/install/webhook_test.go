@@ -34,6 +34,7 @@ func TestWhileTheWebhookIsAwayOnlyOurPodsAreRefused(t *testing.T) {
 		"the default":               {"defaulted", "", "", true},
 		"another than the default":  {"defaulted", "", NodeAffinity("computeclass.dev/class", "In", "other"), true},
 		"a GPU and no class":        {"default", "", "", false},
+		"any taint and no class":    {"default", "", "tolerations: [{operator: Exists}]", false},
 		"the control plane's":       {"kube-system", "", ofClass, false},
 		"our own":                   {sandbox.Namespace, "", ofClass, false},
 		"a static pod":              {"default", "annotations: {kubernetes.io/config.mirror: x}", ofClass + ", nodeName: node", false},

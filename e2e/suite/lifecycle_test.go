@@ -75,6 +75,8 @@ func TestASmallerMachineIsBoughtOnlyOnce(t *testing.T) {
 func TestALostMachineIsReplaced(t *testing.T) {
 	w := newWorld(t).apply(spotThenOnDemand, Pods("app", 1, GPUs(1)))
 	pod := w.expectRunning(1)[0]
+	// Losing a node that has served nobody would cool its pool down.
+	eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, get(c, "spot-1", &ccv1.NodeRequest{}).Status.Served) })
 	require.NoError(t, box.Cloud.Lose(t.Context(), pod.Spec.NodeName))
 	// The pod collector would do this after a minute.
 	require.NoError(t, box.Client.Delete(t.Context(), &pod, client.GracePeriodSeconds(0)))

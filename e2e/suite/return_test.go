@@ -113,31 +113,3 @@ func TestPoolsThatFailInSilenceAreEachTriedOnce(t *testing.T) {
 		{name: b, pools: [b], provisioningTimeout: 4s}, {name: c, pools: [c], provisioningTimeout: 4s}, {name: d, pools: [d]}]`), Pods("app", 1)).expectRunning(1)
 	assert.Equal(t, nodes{"gpu/a/a": 1, "gpu/b/b": 1, "gpu/c/c": 1, "gpu/d/d": 1}, w.launched())
 }
-
-func TestAForbiddenNamespaceGetsNoDeviceByAnyWayIn(t *testing.T) {
-	const anyTaint = "tolerations: [{operator: Exists}]"
-	w := newWorld(t).apply(Object("v1", "Namespace", "allowed", ""), Pool("p", "nvidia-l4:4"), Template("one", Requests("")),
-		Class("minNodes: 1, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: allowed}}"))
-	node := firstNode(t)
-	eventually(t, func(c *assert.CollectT) { assert.True(c, get(c, "p-1", &ccv1.NodeRequest{}).Has(ccv1.ConditionReady)) })
-	pod := func(name string, spec ...string) string {
-		return Object("v1", "Pod", name, "spec: {"+strings.Join(spec, ", ")+"}")
-	}
-	w.apply(
-		pod("selector", GPUs(1), "nodeSelector: {computeclass.dev/class: gpu}"),
-		pod("affinity", GPUs(1), NodeAffinity(ccv1.LabelClass, "In", "gpu")),
-		pod("bare-claim", Uses("one"), anyTaint),
-		pod("too-big", GPUs(4), "nodeSelector: {computeclass.dev/class: gpu}", "schedulingGates: [{name: later}]"),
-	)
-	eventually(t, func(c *assert.CollectT) { assert.Equal(c, 3, poolsOf(workloads(c))["p"]) })
-	// A pod that names its node can use a claim that another has had allocated.
-	w.apply(pod("node-name", Shares(*get(t, "bare-claim", &corev1.Pod{}).Status.ResourceClaimStatuses[0].ResourceClaimName), anyTaint, "nodeName: "+node))
-	edit(t, get(t, "too-big", &corev1.Pod{}), func(p *corev1.Pod) { p.Spec.SchedulingGates = nil })
-	expectEvent(t, *get(t, "too-big", &corev1.Pod{}), "NamespaceNotAllowed")
-	w.expectRunning(0)
-	assert.Empty(t, get(t, node+"-gpu-0", &ccv1.PhysicalGPU{}).Status.Holder.Claims)
-
-	require.NoError(t, box.Client.Delete(t.Context(), get(t, "too-big", &corev1.Pod{})))
-	assert.Equal(t, "allowed", w.apply(Pods("allowed/app", 1, GPUs(4))).expectRunning(1)[0].Namespace)
-	assert.Equal(t, nodes{"gpu/any/p": 1}, w.launched())
-}

@@ -30,7 +30,8 @@ func TestScenarios(t *testing.T) {
 				plan := planLive(t.Context(), c)
 				assert.Empty(c, plan.Nodes)
 				assert.Zero(c, plan.Placed)
-				assert.Equal(c, lo.CoalesceMapOrEmpty(s.Unplaced), lo.CountValuesBy(plan.Unplaced, func(u struct{ Reason ccv1.Reason }) ccv1.Reason { return u.Reason }))
+				// The webhook refuses the pods of a namespace that their class is not for.
+				assert.Equal(c, lo.OmitByKeys(lo.CoalesceMapOrEmpty(s.Unplaced), []ccv1.Reason{ccv1.ReasonNamespaceNotAllowed}), lo.CountValuesBy(plan.Unplaced, func(u struct{ Reason ccv1.Reason }) ccv1.Reason { return u.Reason }))
 			})
 			w.expectRunning(s.Placed)
 			assert.Equal(t, lo.CoalesceMapOrEmpty(s.Nodes), w.launched())

@@ -102,7 +102,7 @@ func TestEachSuggestedFixMakesThePodRun(t *testing.T) {
 		ccv1.ReasonInsufficientResources: Pods("large", 1, ofClass("plain"), Needs("cpu: 20")),
 		ccv1.ReasonSuspended:             Object("batch/v1", "Job", "later", "spec: {suspend: true, template: {spec: {restartPolicy: Never, "+ofClass("plain")+", "+Needs("cpu: 1")+"}}}"),
 		ccv1.ReasonResourceQuotaExceeded: Pods("fixes/hungry", 1, ofClass("plain"), Needs("memory: 2Gi")),
-		ccv1.ReasonNamespaceNotAllowed:   Join(ownClass("private", "", "", "", "namespaceSelector: {matchLabels: {team: ml}}"), Pods("fixes/stranger", 1, ofClass("private"), Needs("memory: 1Mi"))),
+		ccv1.ReasonNamespaceNotAllowed:   Join(ownClass("private", "", "", "", "namespaceSelector: {matchLabels: {team: ml}}"), Pods("stranger", 1, ofClass("private"))),
 		ccv1.ReasonTaintNotTolerated:     Join(ownClass("tainted", "", "machine: {taints: [{key: team, value: ml, effect: NoSchedule}]}", "", ""), Pods("intolerant", 1, ofClass("tainted"))),
 		ccv1.ReasonLimitReached:          Join(ownClass("capped", "", "maxNodes: 0", "", "limits: {nodes: 0}"), Pods("capped", 1, ofClass("capped"))),
 		ccv1.ReasonPaused:                Join(ownClass("paused", "", "paused: true", "", ""), Pods("paused", 1, ofClass("paused"))),
@@ -125,9 +125,8 @@ func TestEachSuggestedFixMakesThePodRun(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		findings = why(t.Context(), c, "-A").Findings
 		require.ElementsMatch(c, lo.Keys(cases), lo.Map(findings, func(f diagnose.Finding, _ int) ccv1.Reason { return f.Reason }))
-		// The quota is raised by what is used, so its status must have the one pod that it let in.
 		quota, _ := lo.Find(findings, func(f diagnose.Finding) bool { return f.Reason == ccv1.ReasonResourceQuotaExceeded })
-		assert.Contains(c, quota.Fix.Text, "2049Mi")
+		assert.Contains(c, quota.Fix.Text, "limits.memory to 2Gi")
 	})
 	for _, finding := range findings {
 		require.NotEmpty(t, finding.Fix.Commands, finding.Reason)
@@ -144,7 +143,7 @@ func TestEachSuggestedFixOfSeveralStepsMakesThePodRun(t *testing.T) {
 	stateful := strings.Replace(Pods("stateful", 1, ofClass("plain"), Needs("cpu: 20")), `"Deployment"`, `"StatefulSet"`, 1)
 	inZone := "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [b]}]}]}}"
 	w := newWorld(t).set("soldout", sandbox.AnnotationStock, "0").apply(
-		Object("v1", "Namespace", "quota", ""), Object("v1", "Namespace", "misspelt", "metadata: {labels: {computeclass.dev/default-class: plian}}"), Object("v1", "Namespace", "early", ""),
+		Object("v1", "Namespace", "quota", ""), Object("v1", "Namespace", "misspelt", "metadata: {labels: {computeclass.dev/default-class: onne}}"), Object("v1", "Namespace", "early", ""),
 		ownClass("plain", "", "", "", ""), ownClass("one", "nvidia-l4:1", "", "", ""), ownClass("zonal", "", "zones: [a]", "", ""), Pool("spare", "nvidia-l4:2", "zones: [b]"),
 		ownClass("many", "", "maxNodes: 0, machine: {taints: [{key: team, effect: NoSchedule}]}", "", "paused: true"),
 		Pool("soldout", ""), Pool("capped", "", "maxNodes: 0"),
@@ -153,7 +152,7 @@ func TestEachSuggestedFixOfSeveralStepsMakesThePodRun(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		assert.NotEmpty(c, list(c, &corev1.ResourceQuotaList{}).Items[0].Status.Used)
 	})
-	w.apply(stateful, Pods("quota/over", 1, ofClass("one"), GPUs(1)), Pods("misspelt/app", 1, "nodeSelector: null"), Pods("early/app", 1, "nodeSelector: null"),
+	w.apply(stateful, Pods("quota/over", 1, ofClass("one"), GPUs(1)), Pods("misspelt/app", 1, GPUs(1), "nodeSelector: null"), Pods("early/app", 1, "nodeSelector: null"),
 		Pods("many", 1, ofClass("many"), "nodeSelector: {disk: ssd}"), Pods("pair", 1, ofClass("one"), GPUs(2)), Pods("disk", 1, ofClass("zonal"), Mounts("data")), Pods("unlucky", 1, ofClass("two")))
 	eventually(t, func(c *assert.CollectT) {
 		assert.Len(c, list(c, &corev1.PodList{}, client.InNamespace("early")).Items, 1)

@@ -158,7 +158,7 @@ func TestANamespaceMayBeLabelledElsewhere(t *testing.T) {
 	labelled := func(class string) string {
 		return Object("v1", "Namespace", "team", "metadata: {labels: {computeclass.dev/default-class: "+class+"}}")
 	}
-	bare, pods := Object("v1", "Namespace", "team", ""), Pods("team/app", 1, "nodeSelector: null")
+	bare, pods := Object("v1", "Namespace", "team", ""), Pods("team/app", 1, GPUs(1), "nodeSelector: null")
 	for _, text := range []string{Join(bare, pods, labelled("a")), Join(labelled("a"), bare, pods)} {
 		assert.Equal(t, map[string]string{ccv1.LabelClass: "a"}, lo.Values(mustRead(t, text).Pods)[0].Spec.NodeSelector)
 	}

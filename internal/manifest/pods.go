@@ -126,7 +126,10 @@ func (m *podMaker) admitWritten(origin string, pod *corev1.Pod) {
 
 func (m *podMaker) admit(origin string, pod *corev1.Pod) {
 	m.applyDefaults(pod)
-	warnings, err := admission.Mutate(pod, m.snapshot.Namespace(pod.Namespace), admission.WithClasses(m.snapshot.Classes), admission.WithGKESelector(m.source.GKESelector))
+	cluster := m.snapshot.Admission()
+	cluster.LimitRanges = m.limitRanges[pod.Namespace]
+	cluster.GKESelector = m.source.GKESelector
+	warnings, err := admission.Mutate(pod, m.snapshot.Namespace(pod.Namespace), cluster)
 	if admission.SelectsOnGKE(pod) && !m.source.GKESelector {
 		warnings = append(warnings, admission.GKESelector+" names no class of ours: convert it with computeclass import, or give --gke-selector if the webhook has it")
 	}

@@ -136,10 +136,9 @@ func (m *Machine) reapServers() {
 }
 
 // join makes a process a client. A server keeps the limits that were the defaults when it started.
-func (m *Machine) join(daemon *MPSDaemon, process *Process, sharedMemory string) error {
+// From Volta on, a client need not share the server's /dev/shm.
+func (m *Machine) join(daemon *MPSDaemon, process *Process) error {
 	switch {
-	case sharedMemory != daemon.SharedMemory:
-		return errors.New("the client and the MPS server have different /dev/shm")
 	case !slices.Contains(daemon.Devices, process.UUID):
 		return errors.New("the MPS daemon does not serve the device")
 	case daemon.Server == nil:

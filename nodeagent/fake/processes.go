@@ -130,7 +130,7 @@ func (m *Machine) StartIn(container *oci.Spec, memoryMiB int64) (process Process
 			return mount.Source
 		}
 		if daemon := m.Daemons[source(variables(container.Process.Env)["CUDA_MPS_PIPE_DIRECTORY"])]; daemon != nil {
-			err = m.join(daemon, &process, source("/dev/shm"))
+			err = m.join(daemon, &process)
 		}
 		if err == nil {
 			process, err = m.start(process)

@@ -18,6 +18,8 @@ var start = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 func TestHowLongAFitIsWaitedFor(t *testing.T) {
 	refused := Fit{UID: "a", Shape: "s", Opened: start, Verdict: Verdict{Time: start}}
 	silent := Fit{UID: "a", Shape: "s", Opened: start, Verdict: Verdict{Time: start.Add(-time.Minute)}}
+	failing := silent
+	failing.Verdict.Retried = true
 	underway := refused
 	underway.Underway = true
 	for name, c := range map[string]struct {
@@ -29,6 +31,7 @@ func TestHowLongAFitIsWaitedFor(t *testing.T) {
 		"refused since its node opened":   {refused, "", 30 * time.Second},
 		"while its like are landing":      {refused, "s", 50 * time.Second},
 		"while other pods are landing":    {refused, "t", 30 * time.Second},
+		"with the same error each time":   {failing, "", 30 * time.Second},
 		"not heard of since":              {silent, "", 90 * time.Second},
 		"not heard of, behind a backlog":  {silent, "t", 110 * time.Second},
 		"binding, or awaiting other pods": {underway, "", 15 * time.Minute},

@@ -28,6 +28,8 @@ const (
 type Verdict struct {
 	Message string
 	Time    time.Time
+	// Retried is true of an error, such as a refused binding. The scheduler keeps trying, and may say the same of every node.
+	Retried bool
 }
 
 // Fit is a pod that the scheduler has refused, and for which a plan finds room on a ready node.
@@ -69,7 +71,7 @@ func (w *Watch) Observe(fits []Fit, bound func(types.UID) bool, now time.Time) (
 	anyLanded := lo.Latest(lo.Values(w.landed)...)
 	for _, fit := range fits {
 		since := lo.Latest(w.pods[fit.UID].since, fit.Opened)
-		silent := fit.Verdict.Time.Before(fit.Opened.Add(-verdictSlack))
+		silent := !fit.Verdict.Retried && fit.Verdict.Time.Before(fit.Opened.Add(-verdictSlack))
 		// A scheduler that is working off a queue has not refused the rest of it.
 		due := lo.Latest(since, w.landed[fit.Shape]).Add(Patience)
 		if silent {

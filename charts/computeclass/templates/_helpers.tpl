@@ -85,3 +85,18 @@ securityContext:
 {{- define "computeclass.autoscaler" -}}
 {{- if and .Values.autoscaler.enabled (not .Values.observeOnly) }}true{{ end }}
 {{- end }}
+
+{{/* The start of a webhook, up to its namespaceSelector's expressions. */}}
+{{- define "computeclass.webhook" }}
+- name: {{ .name }}.computeclass.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  reinvocationPolicy: IfNeeded
+  failurePolicy: {{ .failure }}
+  timeoutSeconds: {{ .timeout }}
+  clientConfig:
+    service: {name: computeclass-controller, namespace: {{ quote .namespace }}, path: {{ .path }}, port: 443}
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson .excluded }}}
+{{- end }}

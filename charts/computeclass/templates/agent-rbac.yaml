@@ -72,6 +72,10 @@ rules:
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
+# Under MPS, whether a claim's pod mounts a /dev/shm.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
 - apiGroups: [resource.k8s.io]
   resources: [resourceclaims]
   verbs: [get]

@@ -30,7 +30,7 @@ rules:
   resources: [computeclasses, computepools, noderequests, physicalgpus]
   verbs: [get, list, watch]
 - apiGroups: [""]
-  resources: [resourcequotas]
+  resources: [limitranges, resourcequotas]
   verbs: [list, watch]
 # What it reports.
 - apiGroups: [computeclass.dev]
@@ -61,6 +61,10 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [computeclass]
   verbs: [list, watch, patch]
+# The quota gate. The policy computeclass-quota allows no other change.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
 # Active migration, and pods that hold a device which their namespace may not have.
 - apiGroups: [""]
   resources: [pods/eviction]

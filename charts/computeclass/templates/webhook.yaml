@@ -1,60 +1,116 @@
 {{- if not .Values.observeOnly }}
 {{- $excluded := concat (list "kube-system" "computeclass-system" .Release.Namespace) .Values.webhook.excludeNamespaces | uniq }}
 {{- $terms := "object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])" }}
+{{- $daemon := "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet' && owner.?controller.orValue(false))" }}
+{{- $static := "'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})" }}
+{{- $closed := dict "namespace" .Release.Namespace "excluded" $excluded "path" "/mutate-pod" "failure" "Fail" "timeout" .Values.webhook.timeoutSeconds }}
+{{- $open := merge (dict "failure" "Ignore" "timeout" (min 3 .Values.webhook.timeoutSeconds)) $closed }}
+{{- $creation := `[{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}]` }}
 # The controller fills in the certificate here and its caBundle below, so rendering again changes neither.
 apiVersion: v1
 kind: Secret
 {{ include "computeclass.namespacedMetadata" (list . "computeclass-webhook") }}
 ---
-# The webhook fails closed, so it is called only for pods that name a class or
-# would take their namespace's default, and never for the control plane's or our own.
+# None is called for the control plane's pods or our own. Those that fail closed are called only for pods
+# that name a class or may take their namespace's default, and for Kueue's Workloads of such pods.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "computeclass.metadata" (list . "computeclass") }}
 webhooks:
-{{- range $name := list "named-class" "default-class" }}
-- name: {{ $name }}.computeclass.dev
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  failurePolicy: Fail
-  reinvocationPolicy: IfNeeded
-  timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
-  clientConfig:
-    service: {name: computeclass-controller, namespace: {{ quote $.Release.Namespace }}, path: /mutate-pod, port: 443}
-  rules:
-  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
-  namespaceSelector:
-    matchExpressions:
-    - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $excluded }}}
-    {{- if eq $name "default-class" }}
-    - {key: computeclass.dev/default-class, operator: Exists}
-    {{- end }}
+{{- include "computeclass.webhook" (merge (dict "name" "named-class") $closed) }}
+  rules: {{ $creation }}
   matchConditions:
-  {{- if eq $name "named-class" }}
   - name: is-not-static
-    expression: "!('kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({}))"
+    expression: "!({{ $static }})"
   - name: names-a-class
     expression: >-
       'computeclass.dev/class' in object.metadata.?labels.orValue({}) ||
       'computeclass.dev/class' in object.spec.?nodeSelector.orValue({}) ||
-      {{- if $.Values.webhook.gkeSelector }}
+      {{- if .Values.webhook.gkeSelector }}
       'cloud.google.com/compute-class' in object.spec.?nodeSelector.orValue({}) ||
       {{- end }}
       {{ $terms }}.exists(
         term, term.?matchExpressions.orValue([]).exists(e,
-          {{- if $.Values.webhook.gkeSelector }}
+          {{- if .Values.webhook.gkeSelector }}
           e.key == 'cloud.google.com/compute-class' ||
           {{- end }}
           e.key == 'computeclass.dev/class' && e.operator == 'In'))
-  {{- else }}
+{{- include "computeclass.webhook" (merge (dict "name" "default-class") $closed) }}
+    - {key: computeclass.dev/default-class, operator: Exists}
+  rules: {{ $creation }}
+  matchConditions:
   - name: takes-the-default
     expression: >-
-      object.spec.?nodeName.orValue('') == '' &&
-      !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'DaemonSet' && owner.?controller.orValue(false))
+      object.spec.?nodeName.orValue('') == '' && !{{ $daemon }}
   - name: has-not-opted-out
     expression: >-
       !{{ $terms }}.exists(
         term, term.?matchExpressions.orValue([]).exists(e, e.key == 'computeclass.dev/class'))
-  {{- end }}
-{{- end }}
+# A pod without a class may still reach our nodes, or share a quota with our pods.
+{{- include "computeclass.webhook" (merge (dict "name" "no-class") $open) }}
+  rules: {{ $creation }}
+  matchConditions:
+  - name: has-no-class
+    expression: >-
+      !('computeclass.dev/class' in object.spec.?nodeSelector.orValue({})) && !({{ $static }}) && !{{ $daemon }}
+  - name: concerns-us
+    expression: >-
+      object.spec.?nodeName.orValue('') != '' ||
+      object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'computeclass.dev/class']) ||
+      (object.spec.containers + object.spec.?initContainers.orValue([])).exists(
+        c, c.?resources.?limits.orValue({}).exists(name, name.startsWith('nvidia.com/')))
+{{- include "computeclass.webhook" (merge (dict "name" "update" "path" "/update-pod") $open) }}
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods, pods/ephemeralcontainers], scope: Namespaced}]
+  matchConditions:
+  - name: changes-the-spec
+    expression: object.spec != oldObject.spec
+  - name: was-changed-by-us
+    expression: >-
+      oldObject.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') in ['', 'computeclass.dev/class']) ||
+      oldObject.spec.containers.exists(c, c.?env.orValue([]).exists(e, e.name == 'NVIDIA_VISIBLE_DEVICES'))
+{{- include "computeclass.webhook" (merge (dict "name" "binding" "path" "/bind-pod") $open) }}
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings], scope: Namespaced}]
+{{- include "computeclass.webhook" (merge (dict "name" "reservation" "path" "/reserve-claim") $open) }}
+  rules: [{apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [resourceclaims/status], scope: Namespaced}]
+  matchConditions:
+  - name: gains-a-user
+    expression: size(object.?status.?reservedFor.orValue([])) > size(oldObject.?status.?reservedFor.orValue([]))
+{{- include "computeclass.webhook" (merge (dict "name" "kueue" "path" "/mutate-workload") $closed) }}
+  rules: [{apiGroups: [kueue.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [workloads], scope: Namespaced}]
+  matchConditions:
+  - name: has-our-claims
+    expression: >-
+      object.spec.podSets.exists(set, set.template.spec.?resourceClaims.orValue([]).exists(
+        claim, claim.?resourceClaimTemplateName.orValue('').startsWith('computeclass-')))
+  - name: has-new-pod-sets
+    expression: oldObject == null || object.spec.podSets != oldObject.spec.podSets
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "computeclass.metadata" (list . "computeclass-quota") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  variables:
+  - name: lifts
+    expression: >-
+      oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'computeclass.dev/quota') &&
+      !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'computeclass.dev/quota')
+  validations:
+  - reason: Forbidden
+    message: only those who may order nodes may lift the gate computeclass.dev/quota
+    expression: "!variables.lifts || authorizer.group('computeclass.dev').resource('noderequests').check('create').allowed()"
+  - reason: Forbidden
+    message: the controller may only lift its gate from a pod
+    expression: >-
+      request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:computeclass-controller' || variables.lifts &&
+      dyn(object).spec.all(field, field == 'schedulingGates' || field in dyn(oldObject).spec && dyn(object).spec[field] == dyn(oldObject).spec[field]) &&
+      ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(field, dyn(object).metadata[?field] == dyn(oldObject).metadata[?field])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "computeclass.metadata" (list . "computeclass-quota") }}
+spec: {policyName: computeclass-quota, validationActions: [Deny]}
 {{- end }}

@@ -70,6 +70,8 @@ type Claim struct {
 	Name      string   `json:"name"`
 	Phase     Phase    `json:"phase"`
 	Devices   []Device `json:"devices"`
+	// OwnSharedMemory is true under MPS if the claim's pod mounts a /dev/shm.
+	OwnSharedMemory bool `json:"ownSharedMemory,omitempty"`
 }
 
 // Device is one of a claim's.

@@ -98,14 +98,24 @@ func (e *Editor) card(uuid string) (cdispec.ContainerEdits, error) {
 	return edits, err
 }
 
+const (
+	// SharedMemory is where a container has its shared memory.
+	SharedMemory = "/dev/shm"
+	pipes        = "/tmp/nvidia-mps"
+)
+
+func withMount(edits cdispec.ContainerEdits, onHost, path string) cdispec.ContainerEdits {
+	edits.Mounts = append(slices.Clone(edits.Mounts), &cdispec.Mount{HostPath: onHost, ContainerPath: path, Options: []string{"rw", "nosuid", "nodev", "bind"}})
+	return edits
+}
+
 // WithMPS makes a container a client of a daemon.
 func WithMPS(edits cdispec.ContainerEdits, daemon hardware.MPS, env ...string) cdispec.ContainerEdits {
-	const pipes = "/tmp/nvidia-mps"
-	options := []string{"rw", "nosuid", "nodev", "bind"}
-	edits.Mounts = append(slices.Clone(edits.Mounts),
-		&cdispec.Mount{HostPath: daemon.Pipes(), ContainerPath: pipes, Options: options},
-		&cdispec.Mount{HostPath: daemon.SharedMemory(), ContainerPath: "/dev/shm", Options: options},
-	)
 	edits.Env = slices.Concat(edits.Env, []string{"CUDA_MPS_PIPE_DIRECTORY=" + pipes}, env)
-	return edits
+	return withMount(edits, daemon.Pipes(), pipes)
+}
+
+// WithSharedMemory gives a container a daemon's, in place of any that its pod has mounted.
+func WithSharedMemory(edits cdispec.ContainerEdits, daemon hardware.MPS) cdispec.ContainerEdits {
+	return withMount(edits, daemon.SharedMemory(), SharedMemory)
 }

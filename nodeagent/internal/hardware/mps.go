@@ -51,7 +51,7 @@ func (m MPS) file(name string) string { return filepath.Join(m.host.mpsDir(), m.
 // daemon that dies, since running containers have it mounted.
 func (m MPS) Pipes() string { return m.host.onHost(m.file("pipe")) }
 
-// SharedMemory returns the host's folder that clients must see as /dev/shm.
+// SharedMemory returns the host's folder that the daemon sees as /dev/shm, as do clients that have none of their own.
 func (m MPS) SharedMemory() string { return m.host.onHost(m.host.path(mpsMemory, m.name)) }
 
 // mpsLimits are a daemon's devices, and what each of its clients may use of them.

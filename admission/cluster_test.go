@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -14,10 +13,10 @@ import (
 	"github.com/computeclass/computeclass/internal/fixture"
 )
 
-func drivers(byClass map[string]ccv1.Driver) Option {
-	return WithClasses(lo.MapValues(byClass, func(driver ccv1.Driver, _ string) *ccv1.ComputeClass {
+func drivers(byClass map[string]ccv1.Driver) Cluster {
+	return Cluster{Classes: lo.MapValues(byClass, func(driver ccv1.Driver, _ string) *ccv1.ComputeClass {
 		return &ccv1.ComputeClass{Spec: ccv1.ComputeClassSpec{Driver: driver}}
-	}))
+	})}
 }
 
 func TestTheDriverDecidesWhatBecomesOfGPUs(t *testing.T) {
@@ -53,12 +52,14 @@ func TestClassesOfTwoDriversAreMentioned(t *testing.T) {
 	assert.Empty(t, pod.Spec.ResourceClaims)
 }
 
-func TestTheClassIsReadOnlyForGPUs(t *testing.T) {
-	away := errors.New("away")
-	lookup := WithClassLookup(func(string) (*ccv1.ComputeClass, error) { return nil, away })
-	mutate(t, "spec: {"+selector+", "+fixture.Needs("cpu: 1")+"}", plain, lookup)
-	_, err := Mutate(parse(t, "spec: {"+selector+", "+fixture.GPUs(1)+"}"), plain, lookup)
-	assert.ErrorIs(t, err, away)
+func TestAPodOfAClassThatWasMissingIsMisprepared(t *testing.T) {
+	pod := mutate(t, "spec: {"+selector+", "+fixture.GPUs(1)+"}", plain, Cluster{})
+	assert.False(t, Misprepared(pod, Cluster{}))
+	for driver, want := range map[ccv1.Driver]bool{"": false, "NVIDIA": true, "DevicePlugin": true} {
+		cluster := drivers(map[string]ccv1.Driver{"chosen": driver})
+		assert.Equal(t, want, Misprepared(pod, cluster), driver)
+		assert.False(t, Misprepared(mutate(t, "spec: {"+selector+", "+fixture.GPUs(1)+"}", plain, cluster), cluster), "its successor")
+	}
 }
 
 func TestGKESelectorCountsAsOurs(t *testing.T) {
@@ -71,19 +72,19 @@ func TestGKESelectorCountsAsOurs(t *testing.T) {
 		preferred,
 	} {
 		body := "spec: {" + spec + ", " + fixture.GPUs(1) + "}"
-		assert.Equal(t, mutate(t, strings.ReplaceAll(body, GKESelector, ccv1.LabelClass), withDefault), mutate(t, body, withDefault, WithGKESelector(true)), spec)
-		assert.Equal(t, parse(t, body), mutate(t, body, plain, WithGKESelector(false)), spec)
+		assert.Equal(t, mutate(t, strings.ReplaceAll(body, GKESelector, ccv1.LabelClass), withDefault, Cluster{}), mutate(t, body, withDefault, Cluster{GKESelector: true}), spec)
+		assert.Equal(t, parse(t, body), mutate(t, body, plain, Cluster{}), spec)
 	}
 }
 
 func TestGKESelectorOfADaemonSetStays(t *testing.T) {
 	body := "metadata: {ownerReferences: [{kind: DaemonSet, controller: true}]}, spec: {nodeSelector: {" + GKESelector + ": a}}"
-	assert.Equal(t, parse(t, body), mutate(t, body, plain, WithGKESelector(true)))
+	assert.Equal(t, parse(t, body), mutate(t, body, plain, Cluster{GKESelector: true}))
 }
 
 func TestGKESelectorMustAgreeWithOurs(t *testing.T) {
-	pod := mutate(t, "spec: {nodeSelector: {"+GKESelector+": a, computeclass.dev/class: a}}", plain, WithGKESelector(true))
+	pod := mutate(t, "spec: {nodeSelector: {"+GKESelector+": a, computeclass.dev/class: a}}", plain, Cluster{GKESelector: true})
 	assert.Equal(t, map[string]string{ccv1.LabelClass: "a"}, pod.Spec.NodeSelector)
-	_, err := Mutate(parse(t, "spec: {nodeSelector: {"+GKESelector+": a, computeclass.dev/class: b}}"), plain, WithGKESelector(true))
+	_, err := Mutate(parse(t, "spec: {nodeSelector: {"+GKESelector+": a, computeclass.dev/class: b}}"), plain, Cluster{GKESelector: true})
 	assert.ErrorContains(t, err, "names two classes")
 }

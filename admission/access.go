@@ -1,0 +1,121 @@
+package admission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	ccv1 "github.com/computeclass/computeclass/api/v1"
+)
+
+// Allows applies a class's namespaceSelector, of which an invalid one selects nothing. The class may be nil.
+func Allows(class *ccv1.ComputeClass, namespace *corev1.Namespace) bool {
+	if class == nil || class.Spec.NamespaceSelector == nil {
+		return true
+	}
+	selector, err := metav1.LabelSelectorAsSelector(class.Spec.NamespaceSelector)
+	return err == nil && selector.Matches(labels.Set(namespace.Labels))
+}
+
+// Permit refuses a pod that may use none of its classes, or not the node that it is to run on.
+func Permit(pod *corev1.Pod, namespace *corev1.Namespace, cluster Cluster) error {
+	if slices.Contains(exempt, namespace.Name) || servesNode(pod, namespace) {
+		return nil
+	}
+	if classes := Classes(pod); len(classes) > 0 && len(cluster.closedTo(pod, namespace, classes)) == len(classes) {
+		return refusal(cluster.Classes[classes[0]], pod, namespace)
+	}
+	node := cluster.Node
+	if node == nil {
+		return nil
+	}
+	if tenant := node.Labels[ccv1.LabelTenant]; tenant != "" && tenant != namespace.Name {
+		return fmt.Errorf("%s: the cards of node %s are shared within namespace %s only", ccv1.ReasonNamespaceConflict, node.Name, tenant)
+	}
+	class := cluster.Classes[node.Labels[ccv1.LabelClass]]
+	if class == nil {
+		return fmt.Errorf("%s: node %s takes no new pod, since its class %s does not exist", ccv1.ReasonClassNotFound, node.Name, node.Labels[ccv1.LabelClass])
+	}
+	return refusal(class, pod, namespace)
+}
+
+// refusal says why a pod may not run on a class's nodes, or is nil. The class may be nil.
+func refusal(class *ccv1.ComputeClass, pod *corev1.Pod, namespace *corev1.Namespace) error {
+	if !Allows(class, namespace) {
+		return fmt.Errorf("%s: class %s is for namespaces with %s, and not for %s",
+			ccv1.ReasonNamespaceNotAllowed, class.Name, metav1.FormatLabelSelector(class.Spec.NamespaceSelector), namespace.Name)
+	}
+	// Only a class says that its pods are content with part of a card.
+	if divides(class) && len(Classes(pod)) == 0 && asksFor(pod, func(name corev1.ResourceName) bool { return name == ResourceGPU }) {
+		return fmt.Errorf("%s: class %s divides its cards, so only pods that name it get %s from it", ccv1.ReasonNoClass, class.Name, ResourceGPU)
+	}
+	return nil
+}
+
+func divides(class *ccv1.ComputeClass) bool {
+	return slices.ContainsFunc(lo.FromPtr(class).Spec.Priorities, func(p ccv1.Priority) bool { return p.MIG != nil || p.Sharing != nil })
+}
+
+func (c Cluster) closedTo(pod *corev1.Pod, namespace *corev1.Namespace, classes []string) []string {
+	return lo.Filter(classes, func(name string, _ int) bool { return refusal(c.Classes[name], pod, namespace) != nil })
+}
+
+// fence gives the scheduler our rules for a pod that names no class, and could get past the taint.
+func (c Cluster) fence(pod *corev1.Pod, namespace *corev1.Namespace) (warnings []string) {
+	switch {
+	case servesNode(pod, namespace):
+		return nil
+	case pod.Spec.NodeName != "" && c.Node != nil:
+		return hideCards(pod, c.DriverOf([]string{c.Node.Labels[ccv1.LabelClass]}))
+	case pod.Spec.NodeName != "" || !toleratesClasses(pod):
+		return nil
+	case slices.ContainsFunc(containers(pod), func(container *corev1.Container) bool { return namesCards(container.Env) && !mayGetCards(container) }):
+		// It may mean that for other nodes.
+		requireOneOf(pod, withoutClass)
+		return nil
+	}
+	avoidClasses(pod, c.closedTo(pod, namespace, slices.Sorted(maps.Keys(c.Classes))))
+	requireTenancy(pod, namespace.Name)
+	return hideCards(pod, ccv1.DriverExternal)
+}
+
+func toleratesClasses(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == ccv1.LabelClass) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+}
+
+// servesNode reports whether a pod is there for its node's sake: a daemon, a monitor with admin access, or a
+// tool that is sent to one node with access to the host, such as a driver's validator or kubectl debug.
+func servesNode(pod *corev1.Pod, namespace *corev1.Namespace) bool {
+	switch {
+	case IsMirror(pod):
+		return true
+	case IsDaemon(pod):
+		return len(Claimed(&pod.Spec)) == 0 && (len(Classes(pod)) == 0 || !WantsGPUs(pod))
+	case len(Classes(pod)) > 0:
+		return false
+	case len(pod.Spec.ResourceClaims) > 0:
+		return namespace.Labels[resourcev1.DRAAdminNamespaceLabelKey] == "true"
+	}
+	return pinned(pod) && reachesHost(pod)
+}
+
+func pinned(pod *corev1.Pod) bool {
+	terms := requiredTerms(pod)
+	return pod.Spec.NodeName != "" || lo.HasKey(pod.Spec.NodeSelector, corev1.LabelHostname) || len(terms) == 1 &&
+		slices.ContainsFunc(slices.Concat(terms[0].MatchFields, terms[0].MatchExpressions), func(r corev1.NodeSelectorRequirement) bool {
+			return (r.Key == metav1.ObjectNameField || r.Key == corev1.LabelHostname) && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
+		})
+}
+
+func reachesHost(pod *corev1.Pod) bool {
+	return pod.Spec.HostPID || slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) ||
+		slices.ContainsFunc(containers(pod), func(c *corev1.Container) bool { return lo.FromPtr(lo.FromPtr(c.SecurityContext).Privileged) })
+}
