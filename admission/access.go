@@ -66,6 +66,20 @@ func (c Cluster) closedTo(pod *corev1.Pod, namespace *corev1.Namespace, classes 
 	return lo.Filter(classes, func(name string, _ int) bool { return refusal(c.Classes[name], pod, namespace) != nil })
 }
 
+// reachable returns the classes on whose nodes a pod might land: those that it names, or all if a term of its affinity names none.
+func (c Cluster) reachable(pod *corev1.Pod) []string {
+	terms := requiredTerms(pod)
+	confined := pod.Spec.NodeSelector[ccv1.LabelClass] != "" || len(terms) > 0 && lo.EveryBy(terms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return r.Key == ccv1.LabelClass && r.Operator == corev1.NodeSelectorOpIn
+		})
+	})
+	if confined {
+		return Classes(pod)
+	}
+	return slices.Sorted(maps.Keys(c.Classes))
+}
+
 // fence gives the scheduler our rules for a pod that names no class, and could get past the taint.
 func (c Cluster) fence(pod *corev1.Pod, namespace *corev1.Namespace) (warnings []string) {
 	switch {
@@ -80,7 +94,7 @@ func (c Cluster) fence(pod *corev1.Pod, namespace *corev1.Namespace) (warnings [
 		requireOneOf(pod, withoutClass)
 		return nil
 	}
-	avoidClasses(pod, c.closedTo(pod, namespace, slices.Sorted(maps.Keys(c.Classes))))
+	avoidClasses(pod, c.closedTo(pod, namespace, c.reachable(pod)))
 	requireTenancy(pod, namespace.Name)
 	return hideCards(pod, ccv1.DriverExternal)
 }

@@ -67,6 +67,13 @@ func TestWhichNodesAPodCanReach(t *testing.T) {
 	}
 }
 
+func TestATermWithoutAClassIsNoWayAround(t *testing.T) {
+	pod := mutate(t, "spec: {"+anyTaint+`, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+		{matchExpressions: [{key: computeclass.dev/class, operator: In, values: [open]}]}, {matchExpressions: [{key: disk, operator: DoesNotExist}]}]}}}}`, plain, threeClasses())
+	assert.True(t, selects(pod, nodeWith(map[string]string{ccv1.LabelClass: "open"})))
+	assert.False(t, selects(pod, nodeWith(map[string]string{ccv1.LabelClass: "private"})))
+}
+
 func TestAClassThatIsNotForTheNamespaceRefusesItsPods(t *testing.T) {
 	const private = "nodeSelector: {computeclass.dev/class: private}"
 	const refused = "NamespaceNotAllowed: class private is for namespaces with team=ml, and not for red"
@@ -79,9 +86,9 @@ func TestAClassThatIsNotForTheNamespaceRefusesItsPods(t *testing.T) {
 	} {
 		err := Permit(mutate(t, body, plain, threeClasses()), plain, threeClasses())
 		if want == "" {
-			assert.NoError(t, err, body)
+			require.NoError(t, err, body)
 		} else {
-			assert.EqualError(t, err, want, body)
+			require.EqualError(t, err, want, body)
 		}
 	}
 	gone := Cluster{Node: nodeWith(map[string]string{ccv1.LabelClass: "chosen"})}

@@ -52,7 +52,8 @@ func Mutate(pod *corev1.Pod, namespace *corev1.Namespace, cluster Cluster) (warn
 	if err != nil || IsDaemon(pod) {
 		return warnings, err
 	}
-	if closed := cluster.closedTo(pod, namespace, classes); len(closed) < len(classes) {
+	// If all its classes are closed, that is for Permit to say.
+	if closed := cluster.closedTo(pod, namespace, cluster.reachable(pod)); !lo.Every(closed, classes) {
 		avoidClasses(pod, closed)
 	}
 	requireTenancy(pod, namespace.Name)

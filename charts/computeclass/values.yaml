@@ -2,7 +2,7 @@
 # cluster-autoscaler, and the controller's role lets it change no node, pod or machine.
 observeOnly: false
 
-# Have the DeviceClass declare nvidia.com/gpu, so that quotas on requests.nvidia.com/gpu count our claims.
+# Charge every claim on the DeviceClass to quotas on requests.nvidia.com/gpu, and not only those that the webhook makes.
 countGPUQuota: true
 
 # The controller, the feed and the uninstall hooks.

@@ -52,7 +52,7 @@ func main() {
 		return lo.Validate(namespace != "" && name != "", "want NAMESPACE/NAME")
 	})
 	flag.BoolVar(&options.ObserveOnly, "observe-only", false, "Report what would be done, do none of it, and serve no webhook")
-	flag.BoolVar(&options.CountGPUQuota, "count-gpu-quota", true, "Have the DeviceClass declare nvidia.com/gpu, so that quotas on it count claims")
+	flag.BoolVar(&options.CountGPUQuota, "count-gpu-quota", true, "Charge every claim on the DeviceClass to quotas on nvidia.com/gpu, and not only those that the webhook makes")
 	flag.BoolVar(&options.GKESelector, "gke-selector", false, "Let pods select a class by cloud.google.com/compute-class too")
 	flag.StringVar((*string)(&options.Decider), "decider", string(ccv1.DeciderBuiltin), "Who orders and releases nodes: Builtin or ClusterAutoscaler")
 	flag.DurationVar(&options.BatchWindow, "batch-window", 300*time.Millisecond, "How long events are gathered before a plan")
