@@ -106,6 +106,7 @@ func NewManager(ctx context.Context, config *rest.Config, managerOptions ctrl.Op
 		claimTemplateReconciler{e}.register(mgr),
 		deviceClassReconciler{e}.register(mgr),
 		quotaReconciler{e}.register(mgr),
+		stoppedReconciler{e}.register(mgr),
 		(&decider{env: e}).register(mgr),
 	)
 }

@@ -80,7 +80,7 @@ func (d *decider) evictMisprepared(ctx context.Context, snapshot *simulator.Snap
 		if !simulator.IsWaiting(pod) || !simulator.Replicated(pod) || !admission.Misprepared(pod, cluster) {
 			continue
 		}
-		failure := d.evict(ctx, pod)
+		failure := d.evictWaiting(ctx, pod)
 		if failure == nil {
 			d.event(pod, corev1.EventTypeNormal, ccv1.ReasonWrongDriver, "Evict", "its claims are for another driver than its class has, so it is made again")
 		}
@@ -93,4 +93,10 @@ func (d *decider) evictMisprepared(ctx context.Context, snapshot *simulator.Snap
 func (e *env) evict(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
 	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
 	return client.IgnoreNotFound(e.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...))
+}
+
+// evictWaiting fails if the pod has changed since it was read, since it may have been bound.
+func (e *env) evictWaiting(ctx context.Context, pod *corev1.Pod) error {
+	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}}
+	return client.IgnoreNotFound(e.client.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction))
 }

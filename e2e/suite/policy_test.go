@@ -45,8 +45,9 @@ func expectRefused(t *testing.T, name, message string) {
 func TestAForbiddenNamespaceGetsNothingByAnyWayIn(t *testing.T) {
 	const forAllowed = "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: allowed}}"
 	// These two are older than the class.
-	w := newWorld(t).apply(barePod("early", GPUs(1), ofClass("gpu")), barePod("early-stray", Needs("cpu: 1"), anyTaint),
-		Object("v1", "Namespace", "allowed", ""), Pool("p", "nvidia-l4:4"), Template("one", Requests("")), Daemons("monitor", anyTaint), Class("minNodes: 1", forAllowed))
+	w := newWorld(t).apply(barePod("early", GPUs(1), ofClass("gpu")), Pods("stray", 1, "nodeSelector: null", anyTaint))
+	eventually(t, func(c *assert.CollectT) { assert.Len(c, workloads(c), 2) })
+	w.apply(Object("v1", "Namespace", "allowed", ""), Pool("p", "nvidia-l4:4"), Template("one", Requests("")), Daemons("monitor", anyTaint), Class("minNodes: 1", forAllowed))
 	node := firstNode(t)
 	eventually(t, func(c *assert.CollectT) { assert.True(c, get(c, "p-1", &ccv1.NodeRequest{}).Has(ccv1.ConditionReady)) })
 	for _, spec := range []string{ofClass("gpu"), NodeAffinity(ccv1.LabelClass, "In", "gpu"), anyTaint + ", nodeName: " + node} {
@@ -55,6 +56,11 @@ func TestAForbiddenNamespaceGetsNothingByAnyWayIn(t *testing.T) {
 	w.apply(barePod("bare-claim", Uses("one"), anyTaint))
 	expectRefused(t, "bare-claim", "didn't match Pod's node affinity")
 	expectRefused(t, "early", "NamespaceNotAllowed")
+	eventually(t, func(c *assert.CollectT) {
+		stray := list(c, &corev1.PodList{}, client.MatchingLabels{"app": "stray"}).Items
+		require.Len(c, stray, 1)
+		assert.Contains(c, lo.FirstOrEmpty(stray[0].Status.Conditions).Message, "didn't match Pod's node affinity", "it has been made again")
+	})
 
 	assert.Equal(t, "allowed", w.apply(Pods("allowed/app", 1, GPUs(4))).expectRunning(1)[0].Namespace)
 	assert.Equal(t, nodes{"gpu/any/p": 1}, w.launched())
