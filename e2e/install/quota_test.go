@@ -108,7 +108,7 @@ func TestAQuotaHoldsAgainstABurstWhateverTheFeatureGate(t *testing.T) {
 
 	for name, spec := range map[string]string{"with a class": ofClass, "without": ""} {
 		_, _, err := try("default", "", spec)
-		assert.ErrorContains(t, err, "exceeded quota: gpus", name)
+		require.ErrorContains(t, err, "exceeded quota: gpus", name)
 	}
 	_, _, err := try("default", "", ofClass+", activeDeadlineSeconds: 60")
 	assert.NoError(t, err, "outside the scope")
@@ -178,7 +178,7 @@ func TestLimitRangesApplyWhateverTheFeatureGate(t *testing.T) {
 		expect(0, byDefault)
 		expect(2, 2)
 		_, err := cards(8)
-		assert.ErrorContains(t, err, "maximum nvidia.com/gpu usage per Container is 2")
+		require.ErrorContains(t, err, "maximum nvidia.com/gpu usage per Container is 2")
 		remove()
 	}
 

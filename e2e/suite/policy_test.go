@@ -51,7 +51,7 @@ func TestAForbiddenNamespaceGetsNothingByAnyWayIn(t *testing.T) {
 	node := firstNode(t)
 	eventually(t, func(c *assert.CollectT) { assert.True(c, get(c, "p-1", &ccv1.NodeRequest{}).Has(ccv1.ConditionReady)) })
 	for _, spec := range []string{ofClass("gpu"), NodeAffinity(ccv1.LabelClass, "In", "gpu"), anyTaint + ", nodeName: " + node} {
-		assert.ErrorContains(t, tryToCreate(t, barePod("refused", Needs("cpu: 1"), spec)), "NamespaceNotAllowed: class gpu is for namespaces with", spec)
+		require.ErrorContains(t, tryToCreate(t, barePod("refused", Needs("cpu: 1"), spec)), "NamespaceNotAllowed: class gpu is for namespaces with", spec)
 	}
 	w.apply(barePod("bare-claim", Uses("one"), anyTaint))
 	expectRefused(t, "bare-claim", "didn't match Pod's node affinity")
@@ -81,7 +81,7 @@ func TestAPodWithoutAClassGetsNoShareAndNoInstances(t *testing.T) {
 		require.NoError(c, box.Client.Get(t.Context(), client.ObjectKey{Namespace: "tenant", Name: "pair"}, pair))
 		assert.Contains(c, lo.FirstOrEmpty(pair.Status.Conditions).Message, "didn't match Pod's node affinity")
 	})
-	assert.ErrorContains(t, tryToCreate(t, barePod("pinned", Needs("cpu: 1"), "nodeName: "+pod.Spec.NodeName)), "NamespaceConflict")
+	require.ErrorContains(t, tryToCreate(t, barePod("pinned", Needs("cpu: 1"), "nodeName: "+pod.Spec.NodeName)), "NamespaceConflict")
 	assert.Equal(t, 1, lo.CountBy(list(t, &resourcev1.ResourceClaimList{}).Items, func(c resourcev1.ResourceClaim) bool { return c.Status.Allocation != nil }))
 }
 
