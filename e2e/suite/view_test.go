@@ -89,6 +89,10 @@ func pause(t *testing.T, pool string) {
 
 func TestView(t *testing.T) {
 	withController(t, "--decider=ClusterAutoscaler")
+	// After so many restarts of the feed, its informers would back off for minutes.
+	if box.Autoscaler != nil {
+		t.Cleanup(func() { restartAutoscaler(t) })
+	}
 	for _, contentType := range []string{runtime.ContentTypeProtobuf, runtime.ContentTypeJSON} {
 		for _, streaming := range []bool{true, false} {
 			t.Run(fmt.Sprint("informers in ", strings.TrimPrefix(contentType, "application/"), ", streaming ", streaming), func(t *testing.T) {
