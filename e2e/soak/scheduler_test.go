@@ -27,6 +27,13 @@ func countByApp(pods []*corev1.Pod) map[string]int {
 	}))
 }
 
+// permitted counts the workloads' pods, without those that the webhook refuses.
+func permitted(s *simulator.Snapshot) int {
+	return lo.CountBy(lo.Values(s.Pods), func(pod *corev1.Pod) bool {
+		return !admission.IsDaemon(pod) && admission.Permit(pod, s.Namespace(pod.Namespace), s.Admission()) == nil
+	})
+}
+
 func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 	kinds, err := cluster.Kinds(box.Client.RESTMapper())
 	require.NoError(t, err)
@@ -46,7 +53,7 @@ func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				snapshot, err := cluster.Snapshot(t.Context(), box.Client, kinds)
 				require.NoError(c, err)
-				require.Equal(c, len(files.Pods), len(snapshot.Pods)) //nolint:testifylint // Len would print the pods.
+				require.Equal(c, permitted(files), permitted(snapshot))
 				now, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: time.Now()})
 				require.NoError(c, err)
 				assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
@@ -87,7 +94,7 @@ func TestADisturbanceCostsABoundedNumberOfNodes(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				snapshot, err := cluster.Snapshot(t.Context(), box.Client, kinds)
 				require.NoError(c, err)
-				require.Equal(c, len(files.Pods), lo.CountBy(lo.Values(snapshot.Pods), func(pod *corev1.Pod) bool { return !admission.IsDaemon(pod) }))
+				require.Equal(c, permitted(files), permitted(snapshot))
 				now, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: time.Now()})
 				require.NoError(c, err)
 				assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
