@@ -183,13 +183,18 @@ func (p *planner) addExisting(object *corev1.Node, request *ccv1.NodeRequest, ha
 			b := p.blank(n.order)
 			b.idle = append(b.idle, n)
 		}
-	} else if pool, ok := p.Pools[object.Labels[ccv1.LabelPool]]; ok {
+	} else if pool, ok := p.Pools[object.Labels[ccv1.LabelPool]]; ok && !isStarting(object) {
 		// Files may describe a pool's nodes without their requests.
 		p.ledger.Add(&ccv1.NodeRequestSpec{
 			Class: ccv1.LabelValue(n.class()), Pool: ccv1.LabelValue(pool.Name), Machine: pool.Spec.Machine, HourlyPrice: pool.Spec.HourlyPrice,
 		})
 	}
 	return n
+}
+
+// isStarting is true of a node that may have registered before its request has learnt of it. The request counts for it.
+func isStarting(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == ccv1.TaintStartup })
 }
 
 // addStarting adds a request's node as it will be. Its object is nil until it registers.

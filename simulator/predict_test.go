@@ -184,6 +184,13 @@ func TestASmallZoneIsNotOpenedWhileTheLastNodeIsOnItsWay(t *testing.T) {
 	}
 }
 
+func TestANodeThatJoinsBeforeItsRequestKnowsCountsOnce(t *testing.T) {
+	snapshot := load(t, Pool("p", "nvidia-l4:1", "maxNodes: 2"), Pool("q", "nvidia-l4:1"), Class(bestThenWorse), Pods("app", 2, GPUs(1)),
+		Object("v1", "Node", "early", "metadata: {labels: {computeclass.dev/pool: p}}, spec: {taints: [{key: "+ccv1.TaintStartup+", effect: NoSchedule}]}"))
+	provision.Request(snapshot, plan(t, snapshot).Orders[0])
+	assert.Equal(t, nodes{"gpu/best/p": 1}, Count(plan(t, snapshot).Orders))
+}
+
 func TestQuotas(t *testing.T) {
 	quota := func(spec string) string { return Object("v1", "ResourceQuota", "q", "spec: {"+spec+"}") }
 	const devices = "gpu.computeclass.dev.deviceclass.resource.k8s.io/devices"
