@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -34,6 +35,17 @@ func permitted(s *simulator.Snapshot) int {
 	})
 }
 
+// expectAtRest checks that the files' pods exist, and that the planner has nothing left to do for them.
+func expectAtRest(ctx context.Context, c *assert.CollectT, kinds []cluster.Kind, files *simulator.Snapshot) {
+	snapshot, err := cluster.Snapshot(ctx, box.Client, kinds)
+	require.NoError(c, err)
+	require.Equal(c, permitted(files), permitted(snapshot))
+	now, err := simulator.NewPlan(ctx, snapshot, simulator.Options{Now: time.Now()})
+	require.NoError(c, err)
+	assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
+	assert.Empty(c, lo.Map(now.Placed, func(p simulator.Placement, _ int) string { return p.Pod.Name + " on " + p.Node }), "placed, but not bound")
+}
+
 func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 	kinds, err := cluster.Kinds(box.Client.RESTMapper())
 	require.NoError(t, err)
@@ -51,13 +63,7 @@ func TestThePlanAgreesWithTheScheduler(t *testing.T) {
 			before := len(box.Cloud.Launched())
 			apply(t, w.Documents...)
 			eventually(t, func(c *assert.CollectT) {
-				snapshot, err := cluster.Snapshot(t.Context(), box.Client, kinds)
-				require.NoError(c, err)
-				require.Equal(c, permitted(files), permitted(snapshot))
-				now, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: time.Now()})
-				require.NoError(c, err)
-				assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
-				assert.Empty(c, lo.Map(now.Placed, func(p simulator.Placement, _ int) string { return p.Pod.Name + " on " + p.Node }), "placed, but not bound")
+				expectAtRest(t.Context(), c, kinds, files)
 				assert.Equal(c, countByApp(lo.Map(planned.Placed, func(p simulator.Placement, _ int) *corev1.Pod { return p.Pod })), countByApp(lo.ToSlicePtr(running(c))))
 			})
 			// The scheduler's order may cost nodes, but each must have been for a pod or a floor.
@@ -92,13 +98,7 @@ func TestADisturbanceCostsABoundedNumberOfNodes(t *testing.T) {
 			before := len(box.Cloud.Launched())
 			apply(t, w.Documents...)
 			eventually(t, func(c *assert.CollectT) {
-				snapshot, err := cluster.Snapshot(t.Context(), box.Client, kinds)
-				require.NoError(c, err)
-				require.Equal(c, permitted(files), permitted(snapshot))
-				now, err := simulator.NewPlan(t.Context(), snapshot, simulator.Options{Now: time.Now()})
-				require.NoError(c, err)
-				assert.Empty(c, fixture.Count(now.Orders), "still to be bought")
-				assert.Zero(c, len(now.Placed), "placed, but not bound") //nolint:testifylint // Empty would print the pods.
+				expectAtRest(t.Context(), c, kinds, files)
 			})
 			pods := lo.CountValuesBy(lo.Values(files.Pods), func(pod *corev1.Pod) string { return pod.Spec.NodeSelector[ccv1.LabelClass] })
 			forPods := lo.Reject(box.Cloud.Launched()[before:], func(order *ccv1.NodeRequestSpec, _ int) bool { return order.OrderedFor[0].Shape == ccv1.ShapeMinNodes })
