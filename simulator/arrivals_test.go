@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/internal/fixture/clustertest"
 	"github.com/computeclass/computeclass/simulator"
@@ -76,4 +78,37 @@ func TestPodsThatJustFillANodeBuyNoOtherInAnyOrderOfArrival(t *testing.T) {
 			cluster.Apply(bound)
 		}
 	}
+}
+
+// The scheduler has given the first two cards to the wide pod and the third to the small ones, but has written only one claim.
+func TestPodsThatAreBeingBoundBuyNoNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		mode string
+		hold func(*simulator.Snapshot)
+	}{
+		"shares":    {quarters, func(s *simulator.Snapshot) { share(s, "blue/first", "p-1", 2) }},
+		"instances": {"mig: {profile: 3g.40gb}", func(s *simulator.Snapshot) { clustertest.Hold(s, "blue/first", "p-1", "gpu-2-mig-3g40gb-0") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot := load(t, Pool("p", "nvidia-h100-80gb:3"), Class("priorities: [{name: small, "+c.mode+"}, {name: whole}]"),
+				Pods("blue/second", 1, GPUs(1)), Pods("green/wide", 1, GPUs(2)))
+			for _, pod := range snapshot.Pods {
+				pod.Status.NominatedNodeName = "p-1"
+			}
+			clustertest.Deliver(snapshot, clustertest.Order(snapshot, "small"))
+			c.hold(snapshot)
+			got := plan(t, snapshot)
+			assert.Empty(t, got.Orders)
+			assert.Equal(t, "p-1[gpu-0 gpu-1]", places(got)["green/wide-0"])
+		})
+	}
+}
+
+func TestARequestThatIsSeenReadyBeforeItsNodeIsOpenBuysNoOther(t *testing.T) {
+	snapshot := occupied(t, Join(fourCards, Class("minNodes: 1"), Pods("app", 1, GPUs(1))), 0)
+	node := snapshot.Nodes["p-1"]
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: ccv1.TaintStartup, Effect: corev1.TaintEffectNoSchedule})
+	got := plan(t, snapshot)
+	assert.Empty(t, got.Orders)
+	assert.Len(t, got.Placed, 1)
 }

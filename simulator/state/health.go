@@ -56,6 +56,10 @@ func schedulersView(node *corev1.Node, request *ccv1.NodeRequest) *corev1.Node {
 	if request != nil && request.MoveReason() == ccv1.DisruptionConsolidation {
 		passing = append(passing, ccv1.TaintMigrating)
 	}
+	// The request's watch may be ahead of the node's.
+	if request != nil && request.Has(ccv1.ConditionReady) {
+		passing = append(passing, ccv1.TaintStartup)
+	}
 	if !node.Spec.Unschedulable && IsHealthy(node) && !hasTaint(node, passing...) {
 		return node
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/computeclass/computeclass/admission"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/dra"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
 	"github.com/computeclass/computeclass/simulator/offering"
 	"github.com/computeclass/computeclass/simulator/podinfo"
@@ -47,6 +48,8 @@ type Node struct {
 
 	// published are the slices without the taints of rules.
 	published []*resourcev1.ResourceSlice
+	// usedCards are those that claims have a part of, if each has its own mode.
+	usedCards []string
 }
 
 // Contents are pods on one node, and their sum.
@@ -245,9 +248,11 @@ func (c *Cluster) newNode(object *corev1.Node, before Node) *Node {
 	held := c.holdingsOf(n.Name, n.published)
 	n.Claimed = held.claimed
 	n.Awaited = held.awaited
+	if n.Request != nil && n.Request.Spec.PerCard != nil {
+		n.usedCards = dra.UsedCards(held.results)
+	}
 	// Which of the network's devices a node can reach depends on its labels.
-	if before.Devices != nil && !c.stale.everything && !c.Solver().HasNetwork() && slices.Equal(before.published, n.published) &&
-		(before.Request == n.Request || !before.isRepublishing() && !n.isRepublishing()) {
+	if before.Devices != nil && !c.stale.everything && !c.Solver().HasNetwork() && n.hasSlicesOf(&before) {
 		n.Slices = before.Slices
 		n.Devices = before.Devices.Holding(held.results)
 	} else {
@@ -259,6 +264,12 @@ func (c *Cluster) newNode(object *corev1.Node, before Node) *Node {
 		n.Fault = faultOf(n)
 	}
 	return n
+}
+
+// hasSlicesOf reports whether plannedSlices is the same for a node as it was.
+func (n *Node) hasSlicesOf(before *Node) bool {
+	return slices.Equal(before.published, n.published) && slices.Equal(before.usedCards, n.usedCards) &&
+		(before.Request == n.Request || !before.isRepublishing() && !n.isRepublishing())
 }
 
 func (c *Cluster) addPods(n *Node) {

@@ -17,8 +17,13 @@ func (n *Node) isRepublishing() bool {
 	return n.Request != nil && n.Request.Spec.PerCard != nil && !dra.IsComplete(lo.Filter(n.published, isOurs))
 }
 
-// plannedSlices returns the slices that a plan goes by, without the taints of rules.
+// plannedSlices returns the slices that a plan goes by, without the taints of rules. The agent puts a card first only once a
+// claim on it is prepared. A plan that waited for that would meanwhile begin cards which the scheduler is giving to other pods.
 func (c *Cluster) plannedSlices(n *Node) []*resourcev1.ResourceSlice {
+	return dra.UsedFirst(c.patternsOf(n), n.usedCards)
+}
+
+func (c *Cluster) patternsOf(n *Node) []*resourcev1.ResourceSlice {
 	if !n.isRepublishing() {
 		return dra.Patterns(n.published)
 	}
