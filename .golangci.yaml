@@ -135,6 +135,19 @@ linters:
           - github.com/computeclass/computeclass/simulator/internal
           deny:
           - {pkg: github.com/computeclass/computeclass/simulator, desc: imports point one way}
+        allowance:
+          files: ["**/simulator/allowance/**", "!$test"]
+          list-mode: lax
+          allow:
+          - github.com/computeclass/computeclass/simulator/reason
+          - github.com/computeclass/computeclass/simulator/offering
+          - github.com/computeclass/computeclass/simulator/podinfo
+          - github.com/computeclass/computeclass/simulator/state
+          - github.com/computeclass/computeclass/simulator/demand
+          - github.com/computeclass/computeclass/simulator/sim
+          - github.com/computeclass/computeclass/simulator/internal
+          deny:
+          - {pkg: github.com/computeclass/computeclass/simulator, desc: imports point one way}
         provision:
           files: ["**/simulator/provision/**", "!$test"]
           list-mode: lax
@@ -144,6 +157,7 @@ linters:
           - github.com/computeclass/computeclass/simulator/podinfo
           - github.com/computeclass/computeclass/simulator/state
           - github.com/computeclass/computeclass/simulator/limits
+          - github.com/computeclass/computeclass/simulator/allowance
           - github.com/computeclass/computeclass/simulator/demand
           - github.com/computeclass/computeclass/simulator/sim
           - github.com/computeclass/computeclass/simulator/guard

@@ -83,7 +83,7 @@ func refusal(class *ccv1.ComputeClass, pod *corev1.Pod, namespace *corev1.Namesp
 	if divides(class) && len(Classes(pod)) == 0 && asksFor(pod, func(name corev1.ResourceName) bool { return name == ResourceGPU }) {
 		return fmt.Errorf("%s: class %s divides its cards, so only pods that name it get %s from it", ccv1.ReasonNoClass, class.Name, ResourceGPU)
 	}
-	return nil
+	return evadesLimit(class, pod, namespace)
 }
 
 func divides(class *ccv1.ComputeClass) bool {

@@ -12,6 +12,7 @@ import (
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator"
 	"github.com/computeclass/computeclass/simulator/disrupt"
+	"github.com/computeclass/computeclass/simulator/podinfo"
 	"github.com/computeclass/computeclass/simulator/provision"
 	"github.com/computeclass/computeclass/simulator/state"
 )
@@ -51,11 +52,16 @@ func (g *group) sparedVictim(c *provision.Case) []Note {
 	return nil
 }
 
-// awaitedRoom says what a pod waits for that fits on a node which is closed.
+// awaitedRoom says what a pod waits for that fits on a node once others have left.
 func (d *diagnosis) awaitedRoom(node string) Note {
 	reservation, ok := lo.Find(d.inquiry.Reservations, func(r *simulator.Reservation) bool { return r.Request.Status.NodeName == node })
 	if ok && len(reservation.Victims) > 0 {
 		return notef(ccv1.ReasonMakingRoom, "it fits on node %s once %s has left", node, podNames(reservation.Victims))
+	}
+	ending := lo.Filter(lo.Values(d.Pods), func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName == node && pod.DeletionTimestamp != nil })
+	if len(ending) > 0 {
+		slices.SortFunc(ending, podinfo.Compare)
+		return notef(ccv1.ReasonMakingRoom, "it fits on node %s once %s has ended", node, podNames(ending))
 	}
 	return notef(ccv1.ReasonMakingRoom, "it fits on node %s, which is about to open again", node)
 }

@@ -47,6 +47,7 @@ var remedies = map[ccv1.Reason]func(remedy) Fix{
 	ccv1.ReasonLimitReached:          remedy.raiseLimits,
 	ccv1.ReasonPoolUnavailable:       remedy.reopenPool,
 	ccv1.ReasonResourceQuotaExceeded: remedy.makeRoomInQuota,
+	ccv1.ReasonNamespaceLimitReached: remedy.raiseNamespaceLimit,
 	ccv1.ReasonSchedulerRefused:      remedy.fixSchedulerRefusal,
 	ccv1.ReasonGangDoesNotFit:        remedy.fitGang,
 	ccv1.ReasonPaused:                remedy.resume,
@@ -125,6 +126,9 @@ func (r remedy) liftGates() Fix {
 	}
 	if admission.AwaitsQuota(r.pod()) {
 		return Fix{Text: "The controller lifts the gate once the pod's claims exist, and the namespace's quotas have room for them."}
+	}
+	if admission.AwaitsLimit(r.pod()) {
+		return Fix{Text: "Wait for whatever set the other gates to lift them. The controller then lifts its own, once the namespace's limit has room."}
 	}
 	fix := Fix{Text: fmt.Sprintf("Wait for whatever set %s to lift it. If that is gone, remove spec.schedulingGates from the pod.", strings.Join(gates, " and "))}
 	if len(r.pods) <= maxNamed {

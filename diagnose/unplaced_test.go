@@ -212,6 +212,22 @@ var classTrouble = map[string]situation{
 	"a pool closed for a reason newer than we are": {
 		manifests: Join(l4, oneGPU), then: cooling("p", "Eclipse", "the sun is out"), reason: ccv1.ReasonPoolUnavailable, message: "Eclipse: the sun is out", fix: "Mend what the message names",
 	},
+	"a namespace at its limit": {
+		manifests: Join(Pool("p", "nvidia-l4:1"), Class("namespaceLimits: [{accelerators: 0}]"), Pods("app", 2, GPUs(1))), reason: ccv1.ReasonNamespaceLimitReached,
+		message: "namespace default is at 0 of its accelerators of 0 in class gpu", fix: `"/spec/namespaceLimits/0/accelerators","value":2`,
+	},
+	"a namespace that may spend too little": {
+		manifests: Join(Pool("p", "nvidia-l4:2", `hourlyPrice: "2.10"`), Class(`namespaceLimits: [{hourlyPrice: "1"}]`), Pods("app", 3, GPUs(1))),
+		reason:    ccv1.ReasonNamespaceLimitReached, message: "could take 1.05 on pool p", fix: `"/spec/namespaceLimits/0/hourlyPrice","value":"3.15"`,
+	},
+	"a limit on spending, and a pool without a price": {
+		manifests: Join(Pool("p", "nvidia-l4:1"), Class(`namespaceLimits: [{hourlyPrice: "1"}]`), Pods("app", 1, GPUs(1))),
+		reason:    ccv1.ReasonNamespaceLimitReached, fix: "Give pool p an hourlyPrice",
+	},
+	"a holder that is ending": {
+		manifests: onlyNode, reason: ccv1.ReasonMakingRoom, message: "node p-1 once team/holder has ended", fix: "terminationGracePeriodSeconds",
+		then: steps(holding("gpu-0"), func(w *World) { w.holder().DeletionTimestamp = new(metav1.NewTime(w.Now)) }),
+	},
 	"devices that others hold": {
 		manifests: onlyNode, then: holding("gpu-0"), reason: ccv1.ReasonLimitReached, fix: `"/spec/maxNodes","value":2`,
 		notes: notes{ccv1.ReasonDevicesHeld: "0 can be had (1 held); held by team/holder"},

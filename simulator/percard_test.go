@@ -290,3 +290,13 @@ func TestMigrationGoesByTheModeThatAPodHas(t *testing.T) {
 	require.Len(t, fromH100, 1)
 	assert.Equal(t, nodes{"gpu/l4/l4": 1}, Count(fromH100[0].Orders))
 }
+
+func TestAClaimForAllDevicesGetsANodeWithOneMode(t *testing.T) {
+	for _, other := range []string{"mig: {profile: 1g.10gb}", quarters} {
+		got := check(t, Scenario{
+			Manifests: Join(fourH100s, Class("priorities: [{name: any}, {name: other, "+other+"}]"), Template("all", Requests("allocationMode: All")), Pods("app", 1, Uses("all"))),
+			Nodes:     nodes{"gpu/any/p": 1}, Placed: 1,
+		})
+		assert.Len(t, devicesOf(lo.FirstOrEmpty(got.Placed)), 4, other)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/computeclass/computeclass/simulator/allowance"
 	"github.com/computeclass/computeclass/simulator/demand"
 	"github.com/computeclass/computeclass/simulator/provision"
 	"github.com/computeclass/computeclass/simulator/state"
@@ -17,7 +18,7 @@ import (
 type Planner struct {
 	cluster *state.Cluster
 	ties    map[*state.Partition]*ties
-	quotas  quotas
+	holds   holds
 	// kept are the last plan's results, by the first class of their scope.
 	kept map[string]*kept
 }
@@ -46,18 +47,20 @@ func NewPlanner(cluster *state.Cluster) *Planner { return &Planner{cluster: clus
 // Plan fails only if the context ends. The plan's lists and maps are the caller's, but not what is in them.
 func (p *Planner) Plan(ctx context.Context, options Options) (*Plan, error) {
 	p.cluster.Refresh()
-	requoted := p.quotas.refresh(p.cluster, options.Now)
 	resolver := sync.OnceValue(func() *demand.Resolver { return demand.NewResolver(p.cluster) })
+	allowances := allowance.Open(p.cluster, resolver, options.Now)
+	rejudged := p.holds.refresh(p.cluster, allowances, options.Now)
 	previous := p.kept
-	// Nothing is kept of a plan that fails, since the quotas have moved on.
+	// Nothing is kept of a plan that fails, since the holds have moved on.
 	p.kept = nil
 	next := map[string]*kept{}
 	var results []*provision.Result
 	for _, s := range p.scopes() {
 		b := p.basisOf(s, options)
 		k := previous[b.classes[0]]
-		if k == nil || !k.basis.equal(b) || !k.Clock.HoldsAt(options.Now) || requoted.HasAny(b.classes...) {
-			k = &kept{basis: b, Result: provision.Solve(ctx, provision.Input{Resolver: resolver(), Scope: s.Scope, Options: options, OverQuota: p.quotas.over})}
+		if k == nil || !k.basis.equal(b) || !k.Clock.HoldsAt(options.Now) || rejudged.HasAny(b.classes...) {
+			in := provision.Input{Resolver: resolver(), Scope: s.Scope, Options: options, Held: p.holds.over, Allowances: allowances}
+			k = &kept{basis: b, Result: provision.Solve(ctx, in)}
 			p.cluster.Solver().Settle()
 		}
 		if err := ctx.Err(); err != nil {
@@ -67,7 +70,8 @@ func (p *Planner) Plan(ctx context.Context, options Options) (*Plan, error) {
 		results = append(results, k.Result)
 	}
 	p.kept = next
-	plan := merge(append(results, p.quotas.result(p.cluster, options.Now)))
+	plan := merge(append(results, p.holds.result(p.cluster, allowances, options.Now)))
+	plan.WithinLimit = allowances.Passed
 	if len(plan.Placed)+len(plan.Unplaced)+len(plan.Candidates)+len(plan.SpareOn) == 0 {
 		p.cluster.Solver().Forget()
 	}

@@ -70,6 +70,30 @@ func TestANodeThatItsCloudReplacesNeitherDriftsNorExpires(t *testing.T) {
 	assert.Empty(t, plan(t, snapshot).Candidates)
 }
 
+func TestNoMoveBeginsOnANodeThatItsCloudReplaces(t *testing.T) {
+	for name, world := range map[string]func() *simulator.Snapshot{
+		"consolidation": func() *simulator.Snapshot {
+			return occupied(t, Join(fourCards, Class("scaleDown: {utilizationThreshold: 25}")), 1, 2)
+		},
+		"migration": func() *simulator.Snapshot {
+			return occupied(t, Join(fourCards, Pool("q", "nvidia-l4:4"), Class("priorities: [{name: best, pools: [q]}, {name: any, pools: [p]}]", migrate)), 1)
+		},
+		"repair": func() *simulator.Snapshot {
+			snapshot := occupied(t, Join(fourCards, Class()), 1)
+			snapshot.Nodes["p-1"].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse}}
+			snapshot.Requests["p-1"].Status.FaultySince = new(metav1.NewTime(now.Add(-time.Hour)))
+			return snapshot
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			snapshot := world()
+			require.Equal(t, verdicts{"p-1": ""}, verdictsOf(plan(t, snapshot).Candidates))
+			snapshot.Requests["p-1"].Status.Machine.Superseded = true
+			assert.Equal(t, verdicts{"p-1": ccv1.ReasonWaitingForTurn}, verdictsOf(plan(t, snapshot).Candidates))
+		})
+	}
+}
+
 func TestDriftedNodesAreReplacedInOrder(t *testing.T) {
 	snapshot := occupied(t, Join(fourCards, Class()), 1, 1, 1)
 	snapshot.Pools["p"].Spec.Machine.Image = "new"

@@ -273,6 +273,81 @@ spec:
                 - Card
                 - Node
                 type: string
+              namespaceLimits:
+                description: |-
+                  namespaceLimits caps each namespace by the first entry that selects it. A pod waits
+                  until that has room for it on the dearest node that it could get.
+                items:
+                  description: |-
+                    NamespaceLimit caps what the pods of a namespace hold of a class. Each namespace
+                    that it selects has that much to itself. Unset means no cap.
+                  properties:
+                    accelerators:
+                      description: accelerators caps the cards. An instance or a share
+                        counts as its part of one.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    hourlyPrice:
+                      description: |-
+                        hourlyPrice caps the namespace's part of the nodes' prices. It holds back the
+                        pods that could get a node without a price.
+                      maxLength: 16
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a decimal number in quotes, such as "4.10"
+                        rule: self.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')
+                    namespaceSelector:
+                      description: namespaceSelector says which namespaces it is for.
+                        Unset means all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               namespaceSelector:
                 description: namespaceSelector says whose pods may get a device or
                   cause a purchase. Unset means everyone's.
@@ -654,7 +729,7 @@ spec:
                       type: string
                     namespace:
                       description: namespace is that of the pods. Without one, no
-                        room is kept on cards that serve one namespace.
+                        room is kept on nodes that serve one namespace.
                       maxLength: 63
                       minLength: 1
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$

@@ -127,6 +127,13 @@ type ComputeClassSpec struct {
 	// +optional
 	Limits Limits `json:"limits,omitzero"`
 
+	// namespaceLimits caps each namespace by the first entry that selects it. A pod waits
+	// until that has room for it on the dearest node that it could get.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	NamespaceLimits []NamespaceLimit `json:"namespaceLimits,omitempty"`
+
 	// namespaceSelector says whose pods may get a device or cause a purchase. Unset means everyone's.
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`

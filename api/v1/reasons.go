@@ -23,6 +23,7 @@ const (
 	ReasonVolumeInUse           Reason = "VolumeInUse"
 	ReasonVolumeLimitReached    Reason = "VolumeLimitReached"
 	ReasonResourceQuotaExceeded Reason = "ResourceQuotaExceeded"
+	ReasonNamespaceLimitReached Reason = "NamespaceLimitReached"
 	ReasonSchedulerRefused      Reason = "SchedulerRefused"
 	ReasonInsufficientResources Reason = "InsufficientResources"
 	ReasonHostPortConflict      Reason = "HostPortConflict"

@@ -27,7 +27,7 @@ type Spare struct {
 	// +kubebuilder:validation:MaxLength=253
 	ResourceClaimTemplateName string `json:"resourceClaimTemplateName,omitempty"`
 
-	// namespace is that of the pods. Without one, no room is kept on cards that serve one namespace.
+	// namespace is that of the pods. Without one, no room is kept on nodes that serve one namespace.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	Namespace LabelValue `json:"namespace,omitempty"`

@@ -58,9 +58,10 @@ func (d *Reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	}
 	nextStep, disruptErr := d.executor.Run(ctx, in)
 	nextAnswer, gangErr := gangs.Run(ctx, d.Env, in.Plan, in.Now)
+	gateErr := d.liftGates(ctx, in.Plan.WithinLimit)
 	terminating, listErr := d.PodsBy(ctx, base.ByPodState, base.PodTerminating)
 	wake := base.Earliest(nextEvent, nextRefusal, nextStep, nextAnswer, discovery, in.Plan.Expires, nextChange(in.Snapshot, terminating, in.Now))
-	return d.Result(wake, errors.Join(guardErr, orderErr, disruptErr, gangErr, listErr))
+	return d.Result(wake, errors.Join(guardErr, orderErr, disruptErr, gangErr, gateErr, listErr))
 }
 
 // plan returns a snapshot, its plan and their time.

@@ -92,6 +92,9 @@ func (w Handlers) createPod(ctx context.Context, request webhook.AdmissionReques
 	if err := admission.Permit(pod, s.namespace, cluster); err != nil {
 		return nil, err
 	}
+	if err := admission.KeepLimits(pod, s.namespace, cluster); err != nil {
+		return nil, err
+	}
 	accounts := s.GPUAccounts(cluster, func(other *corev1.Pod) bool { return other != pod }, w.Clock.Now(), pod)
 	return warnings, admission.KeepQuotas(pod, accounts[pod.Namespace])
 }

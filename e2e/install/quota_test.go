@@ -131,10 +131,20 @@ func TestAQuotaHoldsBesideAnotherDriverWhateverTheFeatureGate(t *testing.T) {
 	expectRunning(t, 2)
 }
 
-func TestOnlyTheControllerLiftsTheGateAndItDoesNothingElse(t *testing.T) {
-	create(t, Object("v1", "ResourceQuota", "gpus", "spec: {hard: {requests.nvidia.com/gpu: 1}, scopes: [NotTerminating]}"),
-		Object("rbac.authorization.k8s.io/v1", "RoleBinding", "ada", "roleRef: {kind: ClusterRole, name: edit}, subjects: [{kind: User, name: ada}]"))
+func TestOnlyTheControllerLiftsTheQuotasGateAndItDoesNothingElse(t *testing.T) {
+	create(t, Object("v1", "ResourceQuota", "gpus", "spec: {hard: {requests.nvidia.com/gpu: 1}, scopes: [NotTerminating]}"))
 	awaitQuota(t)
+	expectOnlyTheControllerToLift(t)
+}
+
+func TestOnlyTheControllerLiftsTheLimitsGateAndItDoesNothingElse(t *testing.T) {
+	create(t, Class("namespaceLimits: [{accelerators: 0}]"))
+	expectOnlyTheControllerToLift(t)
+}
+
+func expectOnlyTheControllerToLift(t *testing.T) {
+	t.Helper()
+	create(t, Object("rbac.authorization.k8s.io/v1", "RoleBinding", "ada", "roleRef: {kind: ClusterRole, name: edit}, subjects: [{kind: User, name: ada}]"))
 	create(t, Object("v1", "Pod", "gated", "spec: {"+ofClass+", "+Uses("missing")+"}"))
 	patch := func(user, change string) error {
 		config := rest.CopyConfig(box.Config)

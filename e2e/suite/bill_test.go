@@ -7,14 +7,12 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
-	"github.com/computeclass/computeclass/nodeagent/fake"
 )
 
 func nodesOf(pods []corev1.Pod) map[string]int {
@@ -144,7 +142,7 @@ func checkRepair(t *testing.T, cards int) {
 	t.Helper()
 	w := newWorld(t).apply(Pool("p", fmt.Sprint("nvidia-l4:", cards)), Class("scaleDown: {after: 1s}"), Pods("app", 1, GPUs(1)))
 	node := w.expectRunning(1)[0].Spec.NodeName
-	require.NoError(t, box.Cloud.WithCards(node, func(m *fake.Machine) { m.SetLost(cards-1, true) }))
+	box.Cloud.Cards(node).SetLost(cards-1, true)
 	eventually(t, func(c *assert.CollectT) { assert.NotNil(c, get(c, "p-1", &ccv1.NodeRequest{}).Status.FaultySince) })
 	// In place of the minute for which a fault must last.
 	eventually(t, func(c *assert.CollectT) {

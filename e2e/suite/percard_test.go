@@ -115,9 +115,6 @@ func TestAPodThatSelectsAPriorityGetsItsMode(t *testing.T) {
 }
 
 func TestAPodIsPlacedAgainWhenItsCardFailsItsMode(t *testing.T) {
-	if onKind != nil {
-		t.Skip("it reaches into the fake cards")
-	}
 	w := newCardWorld(t).apply(Pool("p", "nvidia-l4:2"), Class("priorities: [{name: whole}, {name: mps, sharing: {strategy: MPS}}]"), Pods("team-red/first", 1, GPUs(1)))
 	broken := w.expectRunning(1)[0].Spec.NodeName
 	require.NoError(t, box.Cloud.WithCards(broken, func(m *fake.Machine) { m.SetQuirks(fake.Quirks{BrokenMPS: true}) }))

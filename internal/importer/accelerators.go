@@ -48,7 +48,7 @@ func modeOf(card ccv1.LabelValue, partition, strategy, clients field) ccv1.Mode 
 	switch most := clients.count(); {
 	case ours != "" && most > 0:
 		mode.Sharing = &ccv1.Sharing{Strategy: ours, MaxClients: most}
-		strategy.note("a shared node serves one namespace here, so each namespace gets nodes of its own; " +
+		strategy.note("a shared card serves one namespace here, so each namespace gets cards of its own; " +
 			"set allowCrossNamespaceSharing on the class to share as on GKE")
 	case ours != "":
 		strategy.note("left out, since no number of clients is given: the cards are not shared")

@@ -69,7 +69,7 @@ func convertClass(s *source, pools map[string]*nodePool, creation *autoCreation)
 	}
 }
 
-const sharedFloor = "minNodes keeps no shared node unless the class sets allowCrossNamespaceSharing"
+const sharedFloor = "minNodes keeps shared nodes only where each card has its own tenant, or the class sets allowCrossNamespaceSharing"
 
 func (c *classConverter) poolSettings() {
 	creation := c.spec.get("nodePoolAutoCreation")
@@ -169,8 +169,5 @@ func (c *classConverter) scaleDown() {
 		used, other = other, used
 	}
 	c.Spec.ScaleDown.UtilizationThreshold = used.optionalCount()
-	if used.isSet() {
-		used.note("only cluster-autoscaler drains nodes that are in use; the built-in decider releases idle ones")
-	}
 	other.drop("left out: a class has one threshold, and that for this one's nodes is %s", used.path)
 }

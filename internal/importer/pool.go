@@ -53,7 +53,7 @@ func convertPool(owner *managed, name string, parameters field, cluster *managed
 	p.capacity()
 	p.labelsAndTaints()
 	p.machine()
-	p.draft.mark("spec.backend", "where its machines come from, as one of aws, clusterAPI, static and external")
+	p.draft.mark("spec.backend", "where its machines come from: aws, gke, aks, clusterAPI, static or external")
 	p.kubelet()
 	return p
 }

@@ -26,7 +26,7 @@ var priorityLosses = []lo.Entry[string, string]{
 	{Key: "taints", Value: poolTaints},
 	{Key: "allocationStrategy", Value: byPrice},
 	{Key: "podFamily", Value: "no equivalent: whole nodes are bought, of any architecture, and pods are not billed"},
-	{Key: "maxRunDurationSeconds", Value: "no equivalent: a node is kept, and paid for, as long as it has pods"},
+	{Key: "maxRunDurationSeconds", Value: "no equivalent for one priority: a node is kept as long as it has pods, unless the class sets expireAfter"},
 	{Key: "maxPodsPerNode", Value: "no equivalent: set pods in the pools' machine.allocatable; pools without it match too"},
 }
 
@@ -129,7 +129,7 @@ func convertGPU(gpu field, p *ccv1.Priority) {
 	}
 	p.Mode = modeOf(card, sharing.get("gpuPartitionSize"), sharing.get("sharingStrategy"), sharing.get("maxSharedClientsPerGPU"))
 	gpu.get("driverVersion").drop("no equivalent: the driver comes with the pools' image or the GPU Operator; pools with any version match")
-	gpu.get("topology").drop("no equivalent: nodes are bought one at a time, in any NVLink domain")
+	gpu.get("topology").drop("no equivalent in a class: a gang's pods keep to one NVLink domain, and others may be in any")
 }
 
 // size turns the least machine into the least that it leaves to pods. Carried over as
@@ -156,7 +156,7 @@ func waiting(f field, p *ccv1.Priority) {
 		p.PoolSelector = &metav1.LabelSelector{MatchLabels: map[string]string{labelFlexStart: "true"}}
 		enabled.note("no equivalent: nothing is queued for; the priority matches only pools that you label %s=true", labelFlexStart)
 	}
-	flex.get("nodeRecycling").drop("no equivalent: a node is not replaced before its time ends")
+	flex.get("nodeRecycling").drop("no equivalent for one priority: the class's expireAfter replaces nodes by their age")
 	if wait := f.get("capacityCheckWaitTimeSeconds"); wait.isSet() {
 		if timeout := time.Duration(wait.count()) * time.Second; timeout >= ccv1.DefaultProvisioningTimeout {
 			p.ProvisioningTimeout = &metav1.Duration{Duration: timeout}

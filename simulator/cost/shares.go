@@ -12,11 +12,10 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
-	"github.com/computeclass/computeclass/dra"
-	"github.com/computeclass/computeclass/dra/driver"
 	"github.com/computeclass/computeclass/simulator"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
 	"github.com/computeclass/computeclass/simulator/podinfo"
+	"github.com/computeclass/computeclass/simulator/state"
 )
 
 // node is what is on one.
@@ -64,7 +63,7 @@ func nodesOf(snapshot *simulator.Snapshot, spare []simulator.Placement) map[stri
 	}
 	for _, place := range spare {
 		n := on(place.Node)
-		n.spare = append(n.spare, stake{holders: []Holder{{Use: Spare}}, devices: asPublished(place.Devices), requests: requestsOf(place.Pod)})
+		n.spare = append(n.spare, stake{holders: []Holder{{Use: Spare}}, devices: state.AsPatterns(place.Devices...), requests: requestsOf(place.Pod)})
 	}
 	return nodes
 }
@@ -92,19 +91,6 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
-// asPublished puts the pattern in place of a tenant's device, which the node may not have yet.
-func asPublished(allocations []resourcev1.AllocationResult) (results []devices.Result) {
-	for _, allocation := range allocations {
-		for _, result := range allocation.Devices.Results {
-			if result.Driver == ccv1.DriverName {
-				result.Device, _ = dra.SplitTenant(result.Device)
-			}
-			results = append(results, result)
-		}
-	}
-	return results
-}
-
 // shares weighs each stake by itself, and scales them to what they take together. The two differ where
 // holders are short of different things, such as one of CPU and one of memory.
 func (n node) shares(order *ccv1.NodeRequestSpec) (shares []share) {
@@ -125,18 +111,9 @@ func (n node) shares(order *ccv1.NodeRequestSpec) (shares []share) {
 	return shares
 }
 
-// fractionOf goes by the node's cards, whether they are devices or resources. A node with none goes by CPU or memory, whichever is used more.
-func (n node) fractionOf(order *ccv1.NodeRequestSpec, stakes ...stake) (fraction float64) {
-	meters := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
-	if order.Machine.Accelerator != nil {
-		meters, _ = driver.For(order.Driver).Meters(order.Machine)
-		fraction = devices.UseOf(n.slices, lo.FlatMap(stakes, func(s stake, _ int) []devices.Result { return s.devices }))
-	}
-	for _, name := range meters {
-		if all := podinfo.AmountOf(name, n.allocatable[name]); all > 0 {
-			requested := lo.SumBy(stakes, func(s stake) int64 { return podinfo.AmountOf(name, s.requests[name]) })
-			fraction = max(fraction, float64(requested)/float64(all))
-		}
-	}
-	return min(fraction, 1)
+func (n node) fractionOf(order *ccv1.NodeRequestSpec, stakes ...stake) float64 {
+	meter := state.Meter{Order: order, Allocatable: n.allocatable, Slices: n.slices}
+	return meter.Fraction(lo.FlatMap(stakes, func(s stake, _ int) []devices.Result { return s.devices }), func(name corev1.ResourceName) int64 {
+		return lo.SumBy(stakes, func(s stake) int64 { return podinfo.AmountOf(name, s.requests[name]) })
+	})
 }

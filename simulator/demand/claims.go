@@ -31,6 +31,9 @@ type Claims struct {
 	problem *reason.Refusal
 }
 
+// HasClaims is false if one of the pod's claims, or what that needs, is missing.
+func (c *Claims) HasClaims() bool { return c.problem == nil }
+
 // SharedClaim is a claim that is allocated once, and then ties its pods to those devices.
 type SharedClaim struct {
 	devices.Claim

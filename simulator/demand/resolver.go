@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/computeclass/computeclass/admission"
+	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
 	"github.com/computeclass/computeclass/simulator/podinfo"
 	"github.com/computeclass/computeclass/simulator/reason"
@@ -97,7 +98,7 @@ func (x *Grouper) Add(pod *podinfo.Pod) *Group {
 	r := x.resolver
 	volumes, volumeProblem := r.volumesOf(pod.Object)
 	candidate := Group{Pod: pod, Claims: r.ClaimsOf(pod), Volumes: volumes, cluster: r.cluster}
-	candidate.Blocked = cmp.Or(x.held[pod.Object], gated(pod.Object), candidate.problem, volumeProblem)
+	candidate.Blocked = cmp.Or(x.held[pod.Object], r.gated(pod.Object), candidate.problem, volumeProblem)
 	if x.last != nil && sameConstraints(x.last.Pod, pod) {
 		candidate.Constraints = x.last.Constraints
 	} else {
@@ -123,8 +124,12 @@ func (x *Grouper) Add(pod *podinfo.Pod) *Group {
 	return g
 }
 
-func gated(pod *corev1.Pod) *reason.Refusal {
+func (r *Resolver) gated(pod *corev1.Pod) *reason.Refusal {
 	gates := admission.OtherGates(pod)
+	// Unless its limit refuses the pod, that gate is about to be lifted, or stays for a cause which planning will show.
+	if !r.cluster.Live {
+		gates = lo.Without(gates, ccv1.SchedulingGateLimit)
+	}
 	if len(gates) == 0 {
 		return nil
 	}

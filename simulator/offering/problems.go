@@ -22,6 +22,11 @@ func CheckClass(class *ccv1.ComputeClass) reason.Cause {
 	if _, err := metav1.LabelSelectorAsSelector(class.Spec.NamespaceSelector); err != nil {
 		return reason.Invalid{Reason: ccv1.ReasonInvalidSelector, Field: "namespaceSelector", Err: err}
 	}
+	for i, limit := range class.Spec.NamespaceLimits {
+		if _, err := metav1.LabelSelectorAsSelector(limit.NamespaceSelector); err != nil {
+			return reason.Invalid{Reason: ccv1.ReasonInvalidSelector, Field: fmt.Sprintf("namespaceLimits[%d].namespaceSelector", i), Err: err}
+		}
+	}
 	return nil
 }
 

@@ -48,6 +48,8 @@ type group struct {
 	tiers  []*tier
 	// deviceMemory is what a pod takes on the first of them: its size, for packing.
 	deviceMemory int64
+	// nextEnding is the first of the round's ending nodes that has not refused the pods.
+	nextEnding int
 	// confine is set for a gang's members, and says why they may not have a node.
 	confine func(*sim.Node) reason.Cause
 }
@@ -87,11 +89,11 @@ func (b *batch) addWaiting() {
 		return b.served.Has(pod.Object) || b.placeNominated(pod) || b.members.Has(pod.Object)
 	})
 	if len(left) < len(b.waiting) {
-		b.add(b.Resolver.Groups(left, b.OverQuota)...)
+		b.add(b.Resolver.Groups(left, b.Held)...)
 		return
 	}
 	if b.problem.groups == nil {
-		b.problem.groups = b.Resolver.Groups(left, b.OverQuota)
+		b.problem.groups = b.Resolver.Groups(left, b.Held)
 	}
 	b.add(b.problem.groups...)
 }
@@ -190,6 +192,9 @@ func (b *batch) placeGroup(ctx context.Context, g *group) {
 func (b *batch) placePod(g *group, search *sim.Search) *sim.Node {
 	for _, vacant := range b.spreadAttempts(g) {
 		if n := search.Place(vacant); n != nil {
+			return n
+		}
+		if n := b.takeEndingRoom(g, vacant); n != nil {
 			return n
 		}
 		if b.stillArriving(g) {

@@ -44,7 +44,8 @@ func (r *round) placeSuccessors(ctx context.Context, pods []*corev1.Pod, from *o
 	b.from = from
 	b.targets = map[types.NamespacedName]*sim.Node{}
 	successors := lo.Compact(lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return r.successorOf(pod) }))
-	b.add(r.Resolver.Groups(lo.Map(successors, func(pod *corev1.Pod, _ int) *podinfo.Pod { return r.Resolver.Read(pod) }), nil)...)
+	overLimit := r.Allowances.Successors(pods, successors)
+	b.add(r.Resolver.Groups(lo.Map(successors, func(pod *corev1.Pod, _ int) *podinfo.Pod { return r.Resolver.Read(pod) }), overLimit)...)
 	b.pack(ctx)
 	return b
 }

@@ -177,15 +177,15 @@ func (r *round) stillExpected(g *state.Gang) []*corev1.Pod {
 // overQuota holds the members that do not exist to their namespace's quotas, as the API server will.
 func (r *round) overQuota(g *gang, expected []*corev1.Pod) map[*corev1.Pod]*reason.Refusal {
 	if len(expected) == 0 || r.cluster.StandsForGatedPods(g.Gang) {
-		return r.OverQuota
+		return r.Held
 	}
 	quotas := lo.FilterValues(r.cluster.Quotas, func(name types.NamespacedName, _ *corev1.ResourceQuota) bool { return name.Namespace == g.Namespace })
 	if len(quotas) == 0 {
-		return r.OverQuota
+		return r.Held
 	}
 	untried := lo.FilterValues(r.cluster.Untried, func(name types.NamespacedName, _ *corev1.Pod) bool { return name.Namespace == g.Namespace })
 	over := lo.PickByKeys(limits.OverQuota(r.cluster, quotas, slices.Concat(untried, expected), r.clock), expected)
-	maps.Copy(over, r.OverQuota)
+	maps.Copy(over, r.Held)
 	return over
 }
 

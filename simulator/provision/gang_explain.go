@@ -102,12 +102,12 @@ func (t *gangTrial) explainOn(g *gang, o *offer) reason.Cause {
 	return part
 }
 
-// unplacedMembers adds the gangs' to some pods without a place. A quota's verdict on a pod that is in no scope is given elsewhere.
+// unplacedMembers adds the gangs' to some pods without a place. A quota's or a limit's verdict on a pod that is in no scope is given elsewhere.
 func (r *round) unplacedMembers(others []Unplaced) []Unplaced {
 	all := others
 	for _, g := range r.gangs.all {
 		all = append(all, lo.Reject(g.unplaced, func(u Unplaced, _ int) bool {
-			return r.OverQuota[u.Pod] != nil && r.cluster.Untried[podinfo.Key(u.Pod)] == u.Pod
+			return r.Held[u.Pod] != nil && r.cluster.Untried[podinfo.Key(u.Pod)] == u.Pod
 		})...)
 	}
 	if len(all) > len(others) {

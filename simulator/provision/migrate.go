@@ -61,7 +61,7 @@ func (r *round) considerMigrations(ctx context.Context, nodes []*sim.Node, mayBe
 		}
 		t := firstThatWorks(ctx, r.migrations(n), r.tryAlone)
 		if t.works() {
-			t.moves[0].Wait = reason.Refuse(r.turnsOf(n.Class).Check(ccv1.DisruptionMigration))
+			t.moves[0].Wait = reason.Refuse(reason.First(inRollout(n), r.turnsOf(n.Class).Check(ccv1.DisruptionMigration)))
 		}
 		r.plan.Candidates = append(r.plan.Candidates, t.moves...)
 	}

@@ -24,14 +24,14 @@ func (b *batch) offerFor(g *group, rung offering.Rung, of offering.Offering) *of
 // takesMode reports whether an offer's own mode serves a group's claims. That its cards have
 // other modes too must not raise those to its priority. Claims that need several take any offer with them all.
 func (b *batch) takesMode(g *group, o *offer) bool {
-	if !o.PerCard.Mixed() {
-		return !b.sim.LacksDevices(g.Group, o.blank)
+	if serves := !b.sim.LacksDevices(g.Group, o.blank); !serves || !o.PerCard.Mixed() {
+		return serves
 	}
 	servesAlone := func(mode ccv1.Mode) bool {
 		blank := b.market.alone(o, mode)
 		return blank != nil && !b.sim.LacksDevices(g.Group, blank)
 	}
-	return servesAlone(o.Order.Mode) || !slices.ContainsFunc(o.PerCard.Modes, servesAlone) && !b.sim.LacksDevices(g.Group, o.blank)
+	return servesAlone(o.Order.Mode) || !slices.ContainsFunc(o.PerCard.Modes, servesAlone)
 }
 
 // alone returns an offer's empty node as it would be with only one of its modes, or nil.

@@ -136,9 +136,17 @@ func (r *round) considerMoves(ctx context.Context) {
 	r.considerConsolidations(ctx, nodes)
 }
 
+// inRollout is nil unless a node's cloud is about to replace it. No move begins then, since both would launch a machine.
+func inRollout(n *sim.Node) reason.Cause {
+	if n.Request.Status.Machine.Superseded {
+		return reason.Superseded{}
+	}
+	return nil
+}
+
 // hindrance returns what keeps a node's pods from being evicted for now.
 func (r *round) hindrance(n *sim.Node) reason.Cause {
-	if why := r.backedOff(n); why != nil {
+	if why := reason.First(inRollout(n), r.backedOff(n)); why != nil {
 		return why
 	}
 	// A move evicts one of a workload's pods at a time.

@@ -31,6 +31,8 @@ type Plan struct {
 	Reuses     []Reuse
 	Placed     []Placement
 	Unplaced   []Unplaced
+	// WithinLimit are the pods whose gate computeclass.dev/limit is to be lifted.
+	WithinLimit []*corev1.Pod
 	// Displaced are the places of running pods whose nodes are interrupted, gone or moving.
 	Displaced []Placement
 	// Moves have begun. Candidates could, each class's most urgent first. Any one of them can begin without the others.
@@ -98,7 +100,7 @@ type Placement struct {
 	Devices []resourcev1.AllocationResult
 	// AwaitsLabels is true if the node is ready, but has yet to get a label that the pod needs. The stage is then Starting.
 	AwaitsLabels bool
-	// AwaitsRoom is true if the node is closed while pods are evicted from it.
+	// AwaitsRoom is true if the room is that of pods which are ending, or the node is closed while some are evicted.
 	AwaitsRoom bool
 	// AwaitsOpening is true if the node is ready, but has yet to publish the devices for the pod's namespace.
 	AwaitsOpening bool

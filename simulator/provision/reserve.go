@@ -100,12 +100,12 @@ func (r *round) noteReservation(n *sim.Node, groups []*demand.Group, reservation
 	}
 }
 
-// awaitsRoom reports whether a node is closed to a waiting pod until an eviction is over, or is called off for the pod's sake.
+// awaitsRoom reports whether a node cannot take a waiting pod until others have ended, or an eviction is called off for the pod's sake.
 func (r *round) awaitsRoom(pod *corev1.Pod, n *sim.Node) bool {
 	if n.Request == nil {
 		return false
 	}
-	if len(r.gangs.holds[n]) > 0 && !r.members.Has(pod) {
+	if r.ending.taken[n] || len(r.gangs.holds[n]) > 0 && !r.members.Has(pod) {
 		return true
 	}
 	if reservation := r.reserved[n]; reservation != nil {
@@ -131,7 +131,7 @@ func (r *round) shelters(n *sim.Node) reason.Cause {
 }
 
 func (r *round) groupOf(pod *podinfo.Pod) *demand.Group {
-	return r.Resolver.Groups([]*podinfo.Pod{pod}, r.OverQuota)[0]
+	return r.Resolver.Groups([]*podinfo.Pod{pod}, r.Held)[0]
 }
 
 // among returns the pods that a record names.

@@ -42,6 +42,7 @@ type round struct {
 	// onlySpare are the ready nodes that would be idle but for spare room.
 	onlySpare []*sim.Node
 	gangs     gangs
+	ending    ending
 }
 
 func (p *problem) newRound(known lessons) *round {

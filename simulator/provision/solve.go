@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/simulator/allowance"
 	"github.com/computeclass/computeclass/simulator/demand"
 	"github.com/computeclass/computeclass/simulator/guard"
 	"github.com/computeclass/computeclass/simulator/internal/clock"
@@ -33,8 +34,10 @@ type Input struct {
 	Resolver *demand.Resolver
 	Scope    Scope
 	Options  Options
-	// OverQuota has the waiting pods that a ResourceQuota holds up.
-	OverQuota map[*corev1.Pod]*reason.Refusal
+	// Held has the pods that a ResourceQuota or their namespace's limit holds up.
+	Held map[*corev1.Pod]*reason.Refusal
+	// Allowances may be nil.
+	Allowances *allowance.Book
 }
 
 // Result is the plan of one scope.

@@ -98,7 +98,7 @@ type SelectorNotEnforced struct {
 
 func (c SelectorNotEnforced) explain() (ccv1.Reason, string) {
 	return ccv1.ReasonUnsupported, fmt.Sprintf(
-		"namespaceSelector keeps other namespaces from buying nodes, but the driver %s gives their pods the free devices of those that exist", c.Driver)
+		"only the webhook keeps namespaceSelector: the driver %s gives free devices to any pod that gets past that", c.Driver)
 }
 
 // Filter is one of those by which a priority picks its pools.

@@ -206,6 +206,10 @@ type RequestsConflict struct {
 }
 
 func (c RequestsConflict) explain() (ccv1.Reason, string) {
+	// A request for all that match counts as one.
+	if c.Needs <= 1 {
+		return ccv1.ReasonNotEnoughDevices, fmt.Sprintf("the devices that the pod needs at once cannot all be had from %s", c.Free)
+	}
 	return ccv1.ReasonNotEnoughDevices, fmt.Sprintf("the pod needs %d devices at once, which cannot all be had from %s", c.Needs, c.Free)
 }
 

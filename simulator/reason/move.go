@@ -119,6 +119,13 @@ func (c BudgetSpent) explain() (ccv1.Reason, string) {
 	return ccv1.ReasonWaitingForTurn, fmt.Sprintf("%s of class %s allows %s at a time", which, c.Class, units.Count(c.Nodes, "node"))
 }
 
+// Superseded is a node that a rollout of its group is to replace.
+type Superseded struct{}
+
+func (Superseded) explain() (ccv1.Reason, string) {
+	return ccv1.ReasonWaitingForTurn, "a rollout of its group is to replace it, and would launch a machine of its own besides ours"
+}
+
 // OthersFirst is a node that a plan has not come to.
 type OthersFirst struct{}
 

@@ -25,6 +25,7 @@ var moveWordings = []wording{
 	},
 	{BudgetSpent{Class: "gpu", Nodes: 1}, "WaitingForTurn", "the default budget of class gpu allows 1 node at a time"},
 	{BudgetSpent{Class: "gpu", Reason: ccv1.DisruptionDrift, Index: new(2)}, "WaitingForTurn", "disruption.budgets[2] of class gpu allows no Drift now"},
+	{Superseded{}, "WaitingForTurn", "a rollout of its group is to replace it, and would launch a machine of its own besides ours"},
 	{OthersFirst{}, "WaitingForTurn", "other nodes go first"},
 	{PodBudget{Pod: "red/app", Budget: "a"}, "DisruptionBudget", "pod red/app may not be evicted: PodDisruptionBudget a allows no disruption"},
 	{PodBudget{"red/app", "a", "b"}, "DisruptionBudget", "pod red/app may not be evicted: both PodDisruptionBudgets a and b select it"},

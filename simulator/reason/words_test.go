@@ -6,6 +6,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"math"
 	"path/filepath"
 	"reflect"
 	"testing"
@@ -59,7 +60,7 @@ var classWordings = []wording{
 	{NoPriorities{"gpu"}, "NoMatchingPool", "class gpu has no priorities"},
 	{FloorWithoutTenant{}, "Unsupported", "minNodes buys nothing, since a node with sharing is bought for one namespace"},
 	{SelectorNotEnforced{"External"}, "Unsupported",
-		"namespaceSelector keeps other namespaces from buying nodes, but the driver External gives their pods the free devices of those that exist"},
+		"only the webhook keeps namespaceSelector: the driver External gives free devices to any pod that gets past that"},
 	{NoMatchingPool{}, "NoMatchingPool", "no pool matches: there are no ComputePools"},
 	{NoMatchingPool{[]Mismatch{{Pool: &ccv1.ComputePool{ObjectMeta: metav1.ObjectMeta{Name: "spot"}}, Filter: FilterPools}}, []string{"spott"}}, "NoMatchingPool",
 		`no pool matches: there is no pool "spott" (did you mean "spot"?); spot is not in pools`},
@@ -105,6 +106,22 @@ var podWordings = []wording{
 	{NotFound{Kind: KindClaimTemplate, Name: claim}, "ClaimNotFound", `there is no ResourceClaimTemplate "card" in namespace red`},
 	{NotFound{Kind: KindVolumeClaim, Name: claim}, "VolumeNotFound", `there is no PersistentVolumeClaim "card" in namespace red`},
 	{ClaimDeleting{claim}, "ClaimUnavailable", "ResourceClaim red/card is being deleted"},
+	{
+		OverNamespaceLimit{Class: "gpu", Namespace: "red", Field: LimitAccelerators, Held: 10.0 / 7, Limit: 2, Need: 1, Pods: 1, Pool: "p"}, "NamespaceLimitReached",
+		"namespace red is at 1.429 of its accelerators of 2 in class gpu, and the pod could take 1 on pool p",
+	},
+	{
+		OverNamespaceLimit{Class: "gpu", Namespace: "red", Field: LimitHourlyPrice, Held: 3, Promised: 4.5, Limit: 10, Need: 9, Pods: 2, Pool: "p"}, "NamespaceLimitReached",
+		"namespace red is at 3.00 of its hourlyPrice of 10.00 in class gpu, pods that have yet to start may add 4.50, and its gang's 2 pods could take 9.00 on pool p",
+	},
+	{
+		OverNamespaceLimit{Class: "gpu", Namespace: "red", Field: LimitHourlyPrice, Need: math.Inf(1), Pool: "p"}, "NamespaceLimitReached",
+		"class gpu limits what namespace red spends, and the pod could get a node of pool p, which has no hourlyPrice",
+	},
+	{
+		Uncharged{}, "SchedulingGated",
+		"it cannot be charged to its namespace's limit, since it lacks a claim, or fits no node of its class; computeclass why says more",
+	},
 	{OverQuota{ChargePod, errBad}, "ResourceQuotaExceeded", "the pod cannot be made: it is bad"},
 	{OverQuota{ChargeClaim, errBad}, "ResourceQuotaExceeded", "its claim cannot be made: it is bad"},
 	{OverQuota{ChargeGPUs, errBad}, "ResourceQuotaExceeded", "the pod's GPUs cannot be had: it is bad"},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/computeclass/computeclass/simulator/demand"
 	"github.com/computeclass/computeclass/simulator/internal/devices"
@@ -92,6 +93,12 @@ func (s *Sim) Room(g *demand.Group, n *Node) (deviceMemory int64, why reason.Cau
 		deviceMemory = answer.MemoryBytes
 	}
 	return deviceMemory, verdict.Cause
+}
+
+// Allocations is Room, but returns what the pod's claims would get.
+func (s *Sim) Allocations(g *demand.Group, n *Node) ([]resourcev1.AllocationResult, reason.Cause) {
+	answer, verdict := s.hasRoom(g, n)
+	return lo.FromPtr(answer).Allocations, verdict.Cause
 }
 
 // hasRoom's answer is nil for a pod that needs no new devices.

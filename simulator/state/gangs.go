@@ -91,7 +91,7 @@ func (c *Cluster) Fellows(pod *corev1.Pod) ([]*corev1.Pod, GangPolicy, bool) {
 	if !ok {
 		return nil, GangPolicy{}, false
 	}
-	g := c.sortMembers(reference)
+	g := c.Standing(reference)
 	return lo.Without(g.Running, pod), g.GangPolicy, !g.Plain
 }
 
@@ -131,7 +131,7 @@ func ReservationValue(request *ccv1.NodeRequest) string { return hash.Of(request
 
 // newGang returns nil for one that needs nothing of us now.
 func (c *Cluster) newGang(reference ccv1.GangReference, holdsNodes bool) *Gang {
-	g := c.sortMembers(reference)
+	g := c.Standing(reference)
 	var reader podinfo.Reader
 	for _, pod := range c.membersOf(reference) {
 		if podinfo.IsWaiting(pod) && (ClassOf(pod) != "" || g.Plain) {
@@ -163,8 +163,8 @@ func (c *Cluster) isDue(pod *corev1.Pod) bool {
 	return len(admission.OtherGates(pod)) == 0 && (c.pods.waiting[pod] != nil || admission.AwaitsGang(pod) || len(admission.Pins(pod)) > 0)
 }
 
-// sortMembers returns a gang with its policy, and with the members that do not wait for a node of ours.
-func (c *Cluster) sortMembers(reference ccv1.GangReference) *Gang {
+// Standing returns a gang with its policy, and with the members that do not wait for a node of ours.
+func (c *Cluster) Standing(reference ccv1.GangReference) *Gang {
 	g := &Gang{GangReference: reference}
 	members := c.membersOf(reference)
 	for _, pod := range members {

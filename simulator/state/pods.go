@@ -68,7 +68,8 @@ func (c *Cluster) changePod(pod *corev1.Pod, exists bool) {
 		delete(c.pods.aside, key)
 		delete(c.Aside, uid)
 	}
-	if c.Untried[key] != nil {
+	if old := c.Untried[key]; old != nil {
+		c.touchLimitsOf(old)
 		delete(c.Untried, key)
 		c.countWaiting(pod.Namespace, -1)
 	}
@@ -90,10 +91,20 @@ func (c *Cluster) setAside(pod *corev1.Pod) bool {
 	if hasClass {
 		store(&c.Untried, podinfo.Key(pod), pod, true)
 		c.countWaiting(pod.Namespace, 1)
+		c.touchLimitsOf(pod)
 	}
 	c.pods.aside[podinfo.Key(pod)] = pod.UID
 	c.Aside[pod.UID] = true
 	return true
+}
+
+// touchLimitsOf is for an untried pod. What it is promised bears on which of its namespace's others could be moved.
+func (c *Cluster) touchLimitsOf(pod *corev1.Pod) {
+	for _, name := range admission.Classes(pod) {
+		if class := c.Classes[name]; class != nil && len(class.Spec.NamespaceLimits) > 0 {
+			c.touchClass(name)
+		}
+	}
 }
 
 func (c *Cluster) countWaiting(namespace string, delta int) {

@@ -28,7 +28,7 @@ type Snapshot struct {
 	// and no pod either, other than the waiting ones in Aside, which get no place.
 	Live  bool
 	Aside map[types.UID]bool
-	// Untried are those of them that have a class. They get a reason if a quota is what holds them up.
+	// Untried are those of them that have a class. They get a reason if a quota or a limit is what holds them up.
 	Untried map[types.NamespacedName]*corev1.Pod
 
 	Classes         map[string]*ccv1.ComputeClass

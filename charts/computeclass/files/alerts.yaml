@@ -10,14 +10,15 @@ groups:
       summary: No computeclass controller is planning, or none is scraped.
       description: No node is bought or released, and pods with a class may be refused. Run "computeclass status".
   - alert: ComputeClassPodsStuck
-    expr: sum by (class, reason) (computeclass_pending_pods{reason!~"NodeStarting|ScaleUpPending|FitsNow"}) > 0
+    # A team that queues at its limit is what the limit is for.
+    expr: sum by (class, reason) (computeclass_pending_pods{reason!~"NodeStarting|ScaleUpPending|FitsNow|MakingRoom|OpeningNode|NamespaceLimitReached"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: '{{ $value }} pods of class "{{ $labels.class }}" wait with {{ $labels.reason }}.'
       description: No node can be bought for them. Run "computeclass why -A".
   - alert: ComputeClassPlanNotCarriedOut
-    expr: sum by (class, reason) (computeclass_pending_pods{reason=~"ScaleUpPending|FitsNow"}) > 0
+    expr: sum by (class, reason) (computeclass_pending_pods{reason=~"ScaleUpPending|FitsNow|MakingRoom|OpeningNode"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -125,8 +125,8 @@ spec:
   variables:
   - name: lifts
     expression: >-
-      oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'computeclass.dev/quota') &&
-      !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'computeclass.dev/quota')
+      oldObject.spec.?schedulingGates.orValue([]).exists(gate,
+        gate.name in ['computeclass.dev/quota', 'computeclass.dev/limit'] && !(gate in object.spec.?schedulingGates.orValue([])))
   - name: ungates
     expression: >-
       oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'computeclass.dev/gang') &&
@@ -143,7 +143,7 @@ spec:
         variables.ungates && key == 'computeclass.dev/gang-pinned' || pair[0].metadata.annotations[?key] == pair[1].metadata.?annotations[?key]))
   validations:
   - reason: Forbidden
-    message: only those who may order nodes may lift the gate computeclass.dev/quota
+    message: only those who may order nodes may lift the gates computeclass.dev/quota and computeclass.dev/limit
     expression: "!variables.lifts || authorizer.group('computeclass.dev').resource('noderequests').check('create').allowed()"
   - reason: Forbidden
     message: the controller may only lift its gates from a pod, keep it with its gang, or let it tolerate computeclass.dev/reserved

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/computeclass/computeclass/simulator/allowance"
 	"github.com/computeclass/computeclass/simulator/internal/clock"
 	"github.com/computeclass/computeclass/simulator/limits"
 	"github.com/computeclass/computeclass/simulator/podinfo"
@@ -18,8 +19,8 @@ import (
 	"github.com/computeclass/computeclass/simulator/state"
 )
 
-// quotas has the waiting pods that ResourceQuotas hold up. A namespace is counted again only once it has changed.
-type quotas struct {
+// holds has the pods that ResourceQuotas and namespaces' limits hold up. A namespace's quotas are counted again only once it has changed.
+type holds struct {
 	byNamespace map[string]*verdicts
 	over        map[*corev1.Pod]*reason.Refusal
 }
@@ -31,18 +32,18 @@ type verdicts struct {
 }
 
 // refresh returns the classes of the pods whose verdicts have changed.
-func (q *quotas) refresh(cluster *state.Cluster, now time.Time) sets.Set[string] {
+func (h *holds) refresh(cluster *state.Cluster, allowances *allowance.Book, now time.Time) sets.Set[string] {
 	untried := sync.OnceValue(func() map[string][]*corev1.Pod {
 		return lo.GroupBy(lo.Values(cluster.Untried), (*corev1.Pod).GetNamespace)
 	})
 	next := map[string]*verdicts{}
-	over := map[*corev1.Pod]*reason.Refusal{}
+	over := maps.Clone(allowances.Refused)
 	for namespace, own := range lo.GroupBy(lo.Values(cluster.Quotas), (*corev1.ResourceQuota).GetNamespace) {
 		if !cluster.HasWaiting(namespace) {
 			continue
 		}
 		version := max(cluster.Versions.Settings, cluster.Versions.Namespace(namespace))
-		v := q.byNamespace[namespace]
+		v := h.byNamespace[namespace]
 		if v == nil || v.version != version || !v.clock.HoldsAt(now) {
 			v = &verdicts{version: version, clock: clock.At(now)}
 			v.over = limits.OverQuota(cluster, own, untried()[namespace], v.clock)
@@ -51,27 +52,28 @@ func (q *quotas) refresh(cluster *state.Cluster, now time.Time) sets.Set[string]
 		maps.Copy(over, v.over)
 	}
 	changed := sets.New[string]()
-	for pod := range lo.Assign(q.over, over) {
-		if q.over[pod] == nil || over[pod] == nil || !q.over[pod].Equal(*over[pod]) {
+	for pod := range lo.Assign(h.over, over) {
+		if h.over[pod] == nil || over[pod] == nil || !h.over[pod].Equal(*over[pod]) {
 			changed.Insert(state.ClassOf(pod))
 		}
 	}
-	q.byNamespace = next
-	q.over = over
+	h.byNamespace = next
+	h.over = over
 	return changed
 }
 
 // result has the pods that are in no scope, since the scheduler has not tried them.
-func (q *quotas) result(cluster *state.Cluster, now time.Time) *provision.Result {
+func (h *holds) result(cluster *state.Cluster, allowances *allowance.Book, now time.Time) *provision.Result {
 	result := &provision.Result{}
-	for pod, refusal := range q.over {
+	for pod, refusal := range h.over {
 		if cluster.Untried[podinfo.Key(pod)] == pod {
 			result.Unplaced = append(result.Unplaced, Unplaced{Pod: pod, Refusal: *refusal})
 		}
 	}
 	slices.SortFunc(result.Unplaced, compareUnplaced)
 	wake := clock.At(now)
-	for _, v := range q.byNamespace {
+	wake.WakeAt(allowances.Expires())
+	for _, v := range h.byNamespace {
 		wake.WakeAt(v.clock.Wake())
 	}
 	result.Expires = wake.Wake()
