@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/computeclass/computeclass/admission"
@@ -31,7 +32,7 @@ func TestATeamAtItsLimitBuysNothingAndLeavesTheRoomToOthers(t *testing.T) {
 	assert.Equal(t, map[string]int{"team-red": 2, "team-blue": 2}, lo.CountValuesBy(running, func(pod corev1.Pod) string { return pod.Namespace }))
 
 	// The oldest in the queue takes the place of one that ends.
-	assert.NoError(t, box.Client.Delete(t.Context(), &first))
+	require.NoError(t, box.Client.Delete(t.Context(), &first))
 	eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, 4, lo.CountBy(workloads(c), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && pod.UID != first.UID }))
 	})

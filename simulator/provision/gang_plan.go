@@ -101,7 +101,7 @@ func (r *round) finishGangs() {
 
 func (r *round) isReady(g *gang, s seat) bool {
 	n := s.node
-	if n.Stage != sim.StageExisting || s.awaitsLabels || r.reserved[n] != nil && len(r.reserved[n].Victims) > 0 {
+	if n.Stage != sim.StageExisting || s.awaitsLabels || r.ending.taken[n] || r.reserved[n] != nil && len(r.reserved[n].Victims) > 0 {
 		return false
 	}
 	lacksLabel := g.confines(s.pod) && slices.ContainsFunc(g.required, func(key string) bool { return !lo.HasKey(n.Object.Labels, key) })
