@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
@@ -78,4 +79,24 @@ func TestThePlanExpiresWhenAnEndingPodIsLate(t *testing.T) {
 	snapshot := heldBy(t, Join(fourCards, Class(), Pods("next", 1, GPUs(1))), 4)
 	endIn(snapshot, 30*time.Second, "a1-0")
 	assert.Equal(t, now.Add(time.Minute), plan(t, snapshot).Expires)
+}
+
+func TestRoomIsGatheredOnlyOncePodsHaveEndedAndNoneIsBoughtMeanwhile(t *testing.T) {
+	snapshot := heldBy(t, Join(Pool("p", "nvidia-l4:2"), Class("scaleDown: {utilizationThreshold: 10}"), Template("one", Requests("")), Pods("wide", 1, GPUs(2)),
+		replica("left", "p-1", replicaSet, Uses("one")), replica("right", "p-2", replicaSet, Uses("one"))), 1, 1)
+	require.Len(t, plan(t, snapshot).Orders, 1)
+
+	endIn(snapshot, 30*time.Second, "a1-0", "a2-0")
+	got := plan(t, snapshot)
+	assert.Empty(t, got.Orders)
+	assert.Empty(t, got.Reservations)
+	require.Len(t, got.Placed, 1)
+	assert.Equal(t, ccv1.ReasonMakingRoom, got.Placed[0].Reason())
+
+	for _, name := range []string{"a1-0", "a2-0"} {
+		podOf(snapshot, name).Status.Phase = corev1.PodSucceeded
+	}
+	got = plan(t, snapshot)
+	assert.Empty(t, got.Orders)
+	assert.Len(t, got.Reservations, 1)
 }

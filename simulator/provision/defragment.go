@@ -68,24 +68,19 @@ func (r *round) crowdedOut() (pods []*corev1.Pod) {
 }
 
 func (r *round) mayGatherRoom(n *sim.Node) bool {
-	return r.isOurs(n) && r.threshold(n.Class) != nil && n.Fullness.Use < 1 && n.Source.Holders > 0 && !r.leftToAutoscaler(n) &&
+	return r.isOurs(n) && r.threshold(n.Class) != nil && (n.Fullness.Use < 1 || len(n.Source.Terminating) > 0) && n.Source.Holders > 0 && !r.leftToAutoscaler(n) &&
 		r.mayLosePods(n) && !isDisrupted(n) && r.reserved[n] == nil && r.keeps(n) == nil && !r.wornOut(n)
 }
 
 // gatherRoom moves the fewest pods off one node that let a crowded pod in, if they all have free room to go to.
 func (r *round) gatherRoom(ctx context.Context) {
 	planned := limits.NewEvictions(r.cluster)
+	var later []*demand.Group
 	for _, pod := range r.crowded {
 		g := r.groupOf(r.Resolver.Read(pod))
-		var best *eviction
-		for _, n := range r.hostsFor(g) {
-			for _, e := range r.findEvictions(g, n, r.movableVictims(n), planned) {
-				if len(e.victims) > 0 && (best == nil || compareEvictions(e, best) < 0) && r.makesRoom(ctx, g, e, planned) {
-					best = e
-				}
-			}
-		}
+		best := r.leastEviction(ctx, g, planned)
 		if best == nil {
+			later = append(later, g)
 			continue
 		}
 		reservation, _ := r.moveAside(ctx, g, best, planned)
@@ -93,6 +88,41 @@ func (r *round) gatherRoom(ctx context.Context) {
 		r.turnsOf(best.node.Class).Take(best.node.Request.Name, ccv1.DisruptionConsolidation)
 		r.noteReservation(best.node, []*demand.Group{g}, reservation)
 	}
+	// No eviction that begins now may count on room that is not free yet.
+	for _, g := range later {
+		r.gatherLater(ctx, g, planned)
+	}
+}
+
+// gatherLater has a pod wait if room can be gathered for it once the pods that are ending have gone. Until then none is evicted.
+func (r *round) gatherLater(ctx context.Context, g *demand.Group, planned *limits.Evictions) {
+	if len(r.endingNodes()) == 0 {
+		return
+	}
+	fork := r.sim.Fork()
+	for _, n := range r.endingNodes() {
+		r.removeEndingSoon(n)
+	}
+	best := r.leastEviction(ctx, g, planned)
+	if best == nil {
+		fork.Discard()
+		return
+	}
+	reservation, _ := r.moveAside(ctx, g, best, planned)
+	fork.Commit()
+	r.noteReservation(best.node, []*demand.Group{g}, reservation)
+}
+
+// leastEviction leaves no trace, and returns nil if none makes room.
+func (r *round) leastEviction(ctx context.Context, g *demand.Group, planned *limits.Evictions) (best *eviction) {
+	for _, n := range r.hostsFor(g) {
+		for _, e := range r.findEvictions(g, n, r.movableVictims(n), planned) {
+			if len(e.victims) > 0 && (best == nil || compareEvictions(e, best) < 0) && r.makesRoom(ctx, g, e, planned) {
+				best = e
+			}
+		}
+	}
+	return best
 }
 
 // hostsFor returns the emptiest nodes on which a pod lacks devices.

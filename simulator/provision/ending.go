@@ -40,21 +40,28 @@ func (b *batch) takeEndingRoom(g *group, vacant sim.Vacant) *sim.Node {
 			continue
 		}
 		fork := b.sim.Fork()
-		for _, pod := range lo.Filter(n.Pods, func(pod *podinfo.Pod, _ int) bool { return b.endsSoon(pod) }) {
-			b.sim.Remove(n, pod)
-		}
+		b.removeEndingSoon(n)
 		if !b.sim.Place(g.Group, n, vacant).Fits() {
 			fork.Discard()
 			b.ending.searches++
 			continue
 		}
 		fork.Commit()
-		before := b.ending.taken[n]
-		b.ending.taken[n] = true
-		b.sim.OnDiscard(func() { b.ending.taken[n] = before })
 		return n
 	}
 	return nil
+}
+
+// removeEndingSoon takes one of endingNodes.
+func (r *round) removeEndingSoon(n *sim.Node) {
+	for _, pod := range n.Pods {
+		if r.endsSoon(pod) {
+			r.sim.Remove(n, pod)
+		}
+	}
+	before := r.ending.taken[n]
+	r.ending.taken[n] = true
+	r.sim.OnDiscard(func() { r.ending.taken[n] = before })
 }
 
 // endingNodes leaves out those whose pods are ending because we evict them.

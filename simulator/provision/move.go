@@ -96,7 +96,9 @@ func (r *round) placeAll(ctx context.Context, t *trial) reason.Cause {
 		return reason.NoSaving{}
 	}
 	first := &t.moves[0]
-	first.Ready = floorsReady && lo.EveryBy(b.placed, func(placement Placement) bool { return placement.Stage == sim.StageExisting })
+	first.Ready = floorsReady && lo.EveryBy(b.placed, func(placement Placement) bool {
+		return placement.Stage == sim.StageExisting && !r.ending.taken[b.targets[podinfo.Key(placement.Pod)]]
+	})
 	first.Orders = lo.Map(t.bought, func(n *sim.Node, _ int) *ccv1.NodeRequestSpec { return n.Order })
 	before, knownBefore := r.totalPrice(t.from.nodes)
 	if after, known := r.totalPrice(t.opened); known && knownBefore {
