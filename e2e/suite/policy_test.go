@@ -17,11 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
+	"github.com/computeclass/computeclass/e2e/kind"
 	"github.com/computeclass/computeclass/e2e/sandbox"
 	. "github.com/computeclass/computeclass/internal/fixture"
 )
 
-const anyTaint = "tolerations: [{operator: Exists}]"
+// anyTaint lets a pod onto every node of ours. It keeps off the control plane's, which kind has.
+var anyTaint = "tolerations: [{operator: Exists}], " + NodeAffinity("node-role.kubernetes.io/control-plane", "DoesNotExist", "")
 
 func barePod(name string, spec ...string) string {
 	return Object("v1", "Pod", name, "spec: {"+strings.Join(spec, ", ")+"}")
@@ -72,7 +74,7 @@ func TestAForbiddenNamespaceTakesNoRoomByDaemonsOrPriority(t *testing.T) {
 	// It is older than the class.
 	w.apply(barePod("urgent", Needs("cpu: 8"), ofClass("gpu"), "priorityClassName: urgent"))
 	w.apply(Pool("p", "nvidia-l4:4"), Class("namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: allowed}}"),
-		Daemons("monitor"), Daemons("hog", Needs("cpu: 12")), Pods("allowed/app", 2, Needs("cpu: 7, nvidia.com/gpu: 1")))
+		Daemons("monitor", anyTaint), Daemons("hog", anyTaint, Needs("cpu: 12")), Pods("allowed/app", 2, Needs("cpu: 7, nvidia.com/gpu: 1")))
 	w.expectRunning(2)
 	eventually(t, func(c *assert.CollectT) {
 		assert.Len(c, workloads(c), 2, "the urgent pod is gone")
@@ -112,6 +114,9 @@ func TestAPodCanBeAppliedAgainAndRestoredElsewhere(t *testing.T) {
 	// As kubectl applies it, on the client's side and on the server's.
 	object := lo.Must(sandbox.Decode([]byte(manifest)))[0]
 	object.SetNamespace(saved.Namespace)
+	if onKind != nil {
+		require.NoError(t, kind.StandIn(object))
+	}
 	written := lo.Must(object.MarshalJSON())
 	live := get(t, "app", object.DeepCopy())
 	patch := lo.Must(strategicpatch.CreateThreeWayMergePatch(written, written, lo.Must(live.MarshalJSON()), lo.Must(strategicpatch.NewPatchMetaFromStruct(saved)), true))
