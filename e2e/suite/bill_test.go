@@ -42,7 +42,7 @@ func (w *world) expectOnOneMachine(count int) []corev1.Pod {
 
 func skipUnderAutoscaler(t *testing.T, why string) {
 	t.Helper()
-	if box.Autoscaler != nil {
+	if box.Autoscaler != nil || onKind != nil && onKind.Decider == ccv1.DeciderClusterAutoscaler {
 		t.Skip(why)
 	}
 }
