@@ -87,7 +87,7 @@ e2e-counterparts-kueue: sandbox-programs $(BIN)/kueue
 	  go test -count=1 $(TESTFLAGS) ./counterparts/kueue
 
 .PHONY: soak
-soak: sandbox-programs ## Run the tests of random worlds and faults at length, which takes about an hour
+soak: sandbox-programs ## Run the tests of random worlds and faults at length, which takes over an hour
 	go test -count=1 -timeout=0 -run='RandomWorlds|KeptUp' ./simulator -seeds=3000
 	cd e2e && go test -count=1 -timeout=0 -v $(TESTFLAGS) ./soak -seed=$(SEED) -worlds=50 -faults=1000
 

@@ -64,7 +64,7 @@ func TestRealNodesDiffer(t *testing.T) {
 			Pool("few-disks", ""), classOver("few-disks", "few-disks"), Disk("a", sandbox.CSIDriver, "ReadWriteOnce"), Disk("b", sandbox.CSIDriver, "ReadWriteOnce"),
 			Pool("one-disk", ""), classOver("one-disk", "one-disk"), Disk("c", sandbox.CSIDriver, "ReadWriteOnce"),
 			Pool("filled", ""), classOver("filled", "filled"), Daemons("filler", "nodeSelector: {computeclass.dev/pool: filled}", "priorityClassName: filler", Needs("cpu: 8")),
-			Pool("wide", "", "zones: [a, b]"), classOver("wide", "wide"),
+			Pool("wide", "", "zones: [a, b]"),
 			Pool("x", "", "zones: [x1]"), Pool("yy", "", "zones: [y1]"), Pool("z", "", "zones: [z1], maxNodes: 1"))
 	// A policy takes a moment to come into force.
 	eventually(t, func(c *assert.CollectT) {
@@ -82,11 +82,13 @@ func TestRealNodesDiffer(t *testing.T) {
 		Pods("filled", 1, ofClass("filled"), Needs("cpu: 12")),
 		Pods("wide", 6, ofClass("wide"), Needs("cpu: 8"), spread("wide")),
 		Pods("zonal", 6, ofClass("zonal"), Needs("cpu: 16"), spread("zonal")))
-	// Three of these alone would rightly get a node in each zone, so their class comes once all six wait.
+	// The first few of a spread's pods alone would rightly get other nodes, so their classes come once all wait.
 	eventually(t, func(c *assert.CollectT) {
-		assert.Equal(c, 6, lo.CountBy(workloads(c), func(pod corev1.Pod) bool { return pod.Labels["app"] == "zonal" && len(pod.Status.Conditions) > 0 }))
+		tried := lo.CountValuesBy(lo.Filter(workloads(c), func(pod corev1.Pod, _ int) bool { return len(pod.Status.Conditions) > 0 }),
+			func(pod corev1.Pod) string { return pod.Labels["app"] })
+		assert.Equal(c, []int{6, 6}, []int{tried["wide"], tried["zonal"]})
 	})
-	w.apply(Object("computeclass.dev/v1", "ComputeClass", "zonal", "spec: {priorities: [{name: any, pools: [x, yy, z]}]}"))
+	w.apply(classOver("wide", "wide"), Object("computeclass.dev/v1", "ComputeClass", "zonal", "spec: {priorities: [{name: any, pools: [x, yy, z]}]}"))
 
 	running := map[string]int{"crowded": 1, "discovered": 1, "disk-a": 1, "disk-b": 1, "one-disk": 1, "filled": 1, "wide": 6, "zonal": 6}
 	paid := map[string]int{"roomy": 1, "discovered": 1, "few-disks": 2, "one-disk": 1, "filled": 1, "wide": 4, "x": 3, "yy": 3}
