@@ -98,7 +98,7 @@ func TestWhatADriverCannotGiveIsAProblemOfTheClass(t *testing.T) {
 		"devices[0].attributes[a]: set exactly one":          Join(device("attributes: {a: {}}"), Driven("External", "")),
 		`"1.2" is not a semantic version`:                    Join(device("attributes: {a: {version: '1.2'}}"), Driven("External", "")),
 		`no set "s" with the counter "c"`:                    Join(device("consumesCounters: [{counterSet: s, counters: {c: {value: 1}}}]"), Driven("External", "")),
-		"gives free devices to any pod that gets past":                  Join(h100s, Driven("DevicePlugin", "", "namespaceSelector: {matchLabels: {team: ml}}")),
+		"gives free devices to any pod that gets past":       Join(h100s, Driven("DevicePlugin", "", "namespaceSelector: {matchLabels: {team: ml}}")),
 	} {
 		t.Run(want, func(t *testing.T) {
 			snapshot := load(t, manifests)
