@@ -127,13 +127,10 @@ func (b *Book) charge(l *ledger, waiting []*corev1.Pod, bookings []*state.Gang) 
 	}
 }
 
-// claimDelay is how long a new pod's claims may take to be made, and it is told nothing.
-const claimDelay = 3 * time.Second
-
 // refuseUncharged is only for the pods that are in no plan. Of the others that tells the cause.
 func (b *Book) refuseUncharged(pods []*corev1.Pod) {
 	for _, pod := range pods {
-		switch told := pod.CreationTimestamp.Add(claimDelay); {
+		switch told := podinfo.ClaimsDueAt(pod); {
 		case b.cluster.Untried[podinfo.Key(pod)] != pod:
 		case b.clock.Before(told):
 			b.clock.WakeAt(told)

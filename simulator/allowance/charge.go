@@ -64,13 +64,16 @@ type option struct {
 	template *state.Template
 }
 
+func (b *Book) optionFor(offer *offering.Offer) option {
+	return option{offer.Order, b.cluster.Template(offer.Order, offer.Kind)}
+}
+
 // optionsOf returns what a class can buy for a namespace, and what it has.
 func (b *Book) optionsOf(class, namespace string) (options []option) {
 	catalog := b.cluster.Catalog()
 	for _, rung := range catalog.Ladder(class) {
 		for _, of := range rung.Offerings {
-			offer := catalog.Offer(rung, of, namespace)
-			options = append(options, option{offer.Order, b.cluster.Template(offer.Order, offer.Kind)})
+			options = append(options, b.optionFor(catalog.Offer(rung, of, namespace)))
 		}
 	}
 	if !lo.HasKey(b.owned, class) {
@@ -92,8 +95,7 @@ func (b *Book) singleModes(class, namespace string) (options []option) {
 	for _, rung := range catalog.Ladder(class) {
 		for _, of := range rung.Offerings {
 			if of.PerCard != nil {
-				offer := catalog.Offer(rung, of.PerNode(), namespace)
-				options = append(options, option{offer.Order, b.cluster.Template(offer.Order, offer.Kind)})
+				options = append(options, b.optionFor(catalog.Offer(rung, of.PerNode(), namespace)))
 			}
 		}
 	}

@@ -18,9 +18,6 @@ import (
 	"github.com/computeclass/computeclass/simulator/state"
 )
 
-// claimDelay is how long a pod's claims may take to show. A quota may count one a moment before we see it.
-const claimDelay = 3 * time.Second
-
 // OverQuota returns the waiting pods of one namespace that the API server would not make, or not make the claims
 // of. It takes that namespace's quotas, and those of its pods that the snapshot has as untried.
 func OverQuota(cluster *state.Cluster, quotas []*corev1.ResourceQuota, untried []*corev1.Pod, clock *clock.Clock) map[*corev1.Pod]*reason.Refusal {
@@ -48,7 +45,7 @@ func OverQuota(cluster *state.Cluster, quotas []*corev1.ResourceQuota, untried [
 				why = reason.OverQuota{Charge: reason.ChargeGPUs, Excess: err}
 			}
 		}
-		switch told := pod.CreationTimestamp.Add(claimDelay); {
+		switch told := podinfo.ClaimsDueAt(pod); {
 		case why == nil:
 		case cluster.Untried[podinfo.Key(pod)] == pod && clock.Before(told):
 			clock.WakeAt(told)

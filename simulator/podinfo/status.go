@@ -22,6 +22,12 @@ const stuckAfter = 5 * time.Minute
 // StuckAt returns when a deleted pod is no workload any more.
 func StuckAt(pod *corev1.Pod) time.Time { return pod.DeletionTimestamp.Add(stuckAfter) }
 
+// claimDelay is how long a pod's claims may take to show. A quota may count one a moment before we see it.
+const claimDelay = 3 * time.Second
+
+// ClaimsDueAt returns when a new pod's claims should be there. Until then it is not told that it is held up.
+func ClaimsDueAt(pod *corev1.Pod) time.Time { return pod.CreationTimestamp.Add(claimDelay) }
+
 // IsWorkload reports whether a bound pod keeps its node from being released.
 func IsWorkload(pod *corev1.Pod, now time.Time) bool {
 	stuck := pod.DeletionTimestamp != nil && now.After(StuckAt(pod))
