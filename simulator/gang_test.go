@@ -64,6 +64,10 @@ func TestWhatIsBoughtForAGang(t *testing.T) {
 			Manifests: Join(Pool("p", oneL4, "maxNodes: 3"), Pool("q", oneL4), Class(bestThenWorse), Gang("g", 4)),
 			Nodes:     nodes{"gpu/best/p": 3, "gpu/worse/q": 1}, Placed: 4,
 		},
+		"a worse priority alone, where a better one would use up a limit": {
+			Manifests: Join(Pool("p", oneL4), Pool("q", "nvidia-l4:4"), Class(bestThenWorse, "limits: {nodes: 2}"), Gang("g", 4)),
+			Nodes:     nodes{"gpu/worse/q": 1}, Placed: 4,
+		},
 		"the cheaper zone that holds it": {
 			Manifests: Join(Pool("a", oneL4, "zones: [a], hourlyPrice: '1', maxNodes: 2"), Pool("b", oneL4, "zones: [b], hourlyPrice: '3'"),
 				Pool("c", oneL4, "zones: [c], hourlyPrice: '2'"), Class(), Gang("g", 3)),

@@ -63,11 +63,20 @@ func (r *round) placeMinimum(ctx context.Context, g *gang) bool {
 		domains := lo.Filter(uniqueDomains(slices.Concat(roomy, g.domainsOf(step))), func(d domain, _ int) bool {
 			return slices.ContainsFunc(step, func(o *offer) bool { return r.outside(g, d, o.blank) == nil })
 		})
-		if best, ok := r.cheapestApproach(ctx, g, domains, lo.Flatten(steps[:i+1])); ok && r.commit(ctx, g, best) {
+		if r.commitCheapest(ctx, g, domains, lo.Flatten(steps[:i+1])) {
+			return true
+		}
+		// The better tiers' nodes may have used up a limit within which this tier's would hold all the members.
+		if i > 0 && r.commitCheapest(ctx, g, domains, step) {
 			return true
 		}
 	}
 	return false
+}
+
+func (r *round) commitCheapest(ctx context.Context, g *gang, domains []domain, offers []*offer) bool {
+	best, found := r.cheapestApproach(ctx, g, domains, offers)
+	return found && r.commit(ctx, g, best)
 }
 
 // restarting is nil unless the gang's earlier members are ending, and so about to leave it their room.
