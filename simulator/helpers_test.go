@@ -63,7 +63,7 @@ func check(t *testing.T, s Scenario) *simulator.Plan {
 // request adds a NodeRequest for each order, as the decider does.
 func request(snapshot *simulator.Snapshot, orders ...*ccv1.NodeRequestSpec) {
 	for _, order := range orders {
-		clustertest.Request(snapshot, order)
+		clustertest.Request(snapshot, order).CreationTimestamp.Time = now
 	}
 }
 

@@ -221,8 +221,8 @@ func TestQuotas(t *testing.T) {
 	}
 }
 
-func TestASmallZoneIsNotOpenedForTheFirstFewPods(t *testing.T) {
-	snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(), Pods("app", 2, Needs("cpu: 16"), Spread("app", zone, "")))
+func TestNoZoneIsOpenedForTheFirstFewPods(t *testing.T) {
+	snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b]"), Class(), Pods("app", 2, Needs("cpu: 16"), Spread("app", zone, "")))
 	snapshot.Live = true
 	for age, orders := range map[time.Duration]int{time.Second: 0, 3 * time.Second: 2} {
 		for _, pod := range snapshot.Pods {
@@ -232,4 +232,21 @@ func TestASmallZoneIsNotOpenedForTheFirstFewPods(t *testing.T) {
 		assert.Len(t, got.Orders, orders)
 		assert.Equal(t, orders > 0, got.Expires.IsZero())
 	}
+}
+
+func TestAGangThatIsSpreadWaitsForNoMorePods(t *testing.T) {
+	snapshot := load(t, Pool("a", oneL4, "zones: [a]"), Pool("b", oneL4, "zones: [b], maxNodes: 1"), Class(), Gang("g", 2, Spread("g", zone, "")))
+	snapshot.Live = true
+	for _, pod := range snapshot.Pods {
+		pod.CreationTimestamp.Time = now
+	}
+	assert.Equal(t, nodes{"gpu/any/a": 1, "gpu/any/b": 1}, Count(plan(t, snapshot).Orders))
+}
+
+func TestZonesAreNotClosedToASpreadForTheSakeOfOtherPods(t *testing.T) {
+	check(t, Scenario{
+		Manifests: Join(Pool("a", "", "zones: [a], maxNodes: 1"), Pool("b", "", "zones: [b], maxNodes: 1"), Class(),
+			Pods("large", 3, Needs("cpu: 16"), Spread("large", zone, "")), Pods("small", 8, Needs("cpu: 4"))),
+		Nodes: nodes{"gpu/any/a": 1, "gpu/any/b": 1}, Placed: 2, Unplaced: reasons{ccv1.ReasonLimitReached: 9},
+	})
 }

@@ -3,7 +3,6 @@ package provision
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -58,15 +57,16 @@ const (
 	arrivalLimit = 10 * time.Second
 )
 
-// stillArriving holds back the purchases for a spread over zones of unequal size while more of its pods may
-// be coming. A zone that is right for the first few may be too small for them all, and cannot be closed again.
+// stillArriving holds back the purchases for a spread over zones while more of its pods may be coming. A zone that is
+// right for the first few may be too small for them all, and cannot be closed again. The pause also leaves the
+// orders younger than the pods, which tells later plans that their zones were chosen for all of them.
 func (b *batch) stillArriving(g *group) bool {
-	if !b.cluster.Live || !g.HasSpread(corev1.LabelTopologyZone) {
+	// The number of displaced pods is known, and so is that of a gang's members.
+	if !b.cluster.Live || b.displaced || g.confine != nil || len(g.offers) < 2 || !g.HasSpread(corev1.LabelTopologyZone) {
 		return false
 	}
 	end := lo.Earliest(g.Newest.Add(arrivalPause), g.Oldest.Add(arrivalLimit))
-	size := func(o *offer, _ int) int32 { return lo.FromPtrOr(o.Pool.Spec.MaxNodes, math.MaxInt32) }
-	if !b.clock.Before(end) || len(lo.Uniq(lo.Map(g.offers, size))) < 2 {
+	if !b.clock.Before(end) {
 		return false
 	}
 	b.clock.WakeAt(end)
@@ -131,11 +131,22 @@ func (r *round) stranded() map[string]*demand.Spread {
 	return zoneSpreads(lo.Filter(r.pending.groups, func(g *group, _ int) bool { return len(g.waiting) > 0 && len(g.offers) > 1 }))
 }
 
+// waitingUnder counts the pods of some spreads that have no place.
+func (r *round) waitingUnder(spreads map[string]*demand.Spread) (pods int) {
+	for _, g := range r.pending.groups {
+		if slices.ContainsFunc(g.Spreads, func(c *demand.Spread) bool { return lo.HasKey(spreads, c.ID) }) {
+			pods += len(g.waiting)
+		}
+	}
+	return pods
+}
+
 // maxExcluded bounds the rounds that are spent on finding the zones that are too small.
 const maxExcluded = 4
 
 // bestSpread plans again while a spread strands pods, and returns the round that places most. The smallest
 // zone is left closed, then the next too, and at last no zone is opened for the spread's sake.
+// A round counts only if the spreads' own pods gain by it: under a limit, others gain by whatever those are denied.
 func (p *problem) bestSpread(ctx context.Context, known lessons) *round {
 	best := p.settle(ctx, known)
 	stranded := best.stranded()
@@ -144,7 +155,7 @@ func (p *problem) bestSpread(ctx context.Context, known lessons) *round {
 	}
 	consider := func(next lessons) *round {
 		r := p.settle(ctx, next)
-		if len(r.pending.placed) > len(best.pending.placed) {
+		if r.waitingUnder(stranded) < best.waitingUnder(stranded) && len(r.pending.placed) > len(best.pending.placed) {
 			best = r
 		}
 		return r
