@@ -27,6 +27,16 @@ func (a amount) plus(other amount, times float64) amount {
 	return a
 }
 
+// known leaves out the price of a node that has none.
+func (a amount) known() amount {
+	for i := range a {
+		if math.IsInf(a[i], 1) {
+			a[i] = 0
+		}
+	}
+	return a
+}
+
 // amountOf takes a fraction of a node. Its price is infinite if the node has none.
 func amountOf(order *ccv1.NodeRequestSpec, fraction float64) amount {
 	if fraction == 0 {

@@ -1,7 +1,6 @@
 package allowance
 
 import (
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -24,10 +23,7 @@ type holding struct {
 // holdingsOf counts a claim from its allocation, which comes before its pod is bound.
 func (b *Book) holdingsOf(namespace string) (all []holding) {
 	add := func(n *state.Node, taken amount, pods ...*corev1.Pod) {
-		// A node without a price adds none.
-		if math.IsInf(taken[1], 1) {
-			taken[1] = 0
-		}
+		taken = taken.known()
 		stuck := len(pods) > 0 && lo.NoneBy(pods, func(pod *corev1.Pod) bool { return admission.UsesQuota(pod, b.clock.Now()) })
 		if taken != (amount{}) && !stuck {
 			all = append(all, holding{n.Class(), taken, pods})
