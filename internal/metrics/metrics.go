@@ -118,6 +118,12 @@ func fallbacksOf(class *ccv1.ComputeClass) []string {
 	return lo.FilterMap(offering.Ladder(class, nil), func(rung offering.Rung, _ int) (string, bool) { return rung.Priority.Name, rung.Tier > 0 })
 }
 
+// failures are the reasons for which a request's node never becomes ready.
+var failures = []ccv1.Reason{
+	ccv1.ReasonStockout, ccv1.ReasonQuotaExceeded, ccv1.ReasonConfigurationError, ccv1.ReasonTimedOut, ccv1.ReasonNodeMismatch,
+	ccv1.ReasonXIDError, ccv1.ReasonInvalidMode, ccv1.ReasonRebootRequired, ccv1.ReasonNodeLost,
+}
+
 // startAtZero makes the counters that could come, since increase() misses a series' first step.
 func (m *Metrics) startAtZero(snapshot *simulator.Snapshot) {
 	for name, class := range snapshot.Classes {
@@ -133,7 +139,7 @@ func (m *Metrics) startAtZero(snapshot *simulator.Snapshot) {
 		}
 	}
 	for name := range snapshot.Pools {
-		for _, reason := range []ccv1.Reason{ccv1.ReasonStockout, ccv1.ReasonQuotaExceeded, ccv1.ReasonConfigurationError, ccv1.ReasonTimedOut, ccv1.ReasonNodeMismatch} {
+		for _, reason := range failures {
 			m.refusals.WithLabelValues(name, string(reason))
 		}
 	}

@@ -177,3 +177,12 @@ func TestRulesDashboardAndManualNameTheMetricsThatExist(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAlertOnFailingPoolsCoversEveryFailureButThoseOfCapacity(t *testing.T) {
+	text, err := os.ReadFile("../../charts/computeclass/files/alerts.yaml")
+	require.NoError(t, err)
+	found := regexp.MustCompile(`refusals_total\{reason=~"([^"]+)"`).FindStringSubmatch(string(text))
+	require.NotNil(t, found)
+	alerted := lo.Map(strings.Split(found[1], "|"), func(name string, _ int) ccv1.Reason { return ccv1.Reason(name) })
+	assert.ElementsMatch(t, lo.Without(failures, ccv1.ReasonStockout, ccv1.ReasonNodeLost), alerted)
+}

@@ -25,8 +25,8 @@ groups:
       summary: Pods of class {{ $labels.class }} have room in the plan, but stay pending with {{ $labels.reason }}.
       description: The decider orders no node, or the scheduler refuses one that the planner accepts. Run "computeclass why -A".
   - alert: ComputeClassPoolFailing
-    # Stockouts are left out: falling back on them is what a class is for.
-    expr: sum by (pool, reason) (increase(computeclass_refusals_total{reason=~"QuotaExceeded|ConfigurationError|TimedOut|NodeMismatch"}[1h])) > 0
+    # Stockouts are left out, and so are lost nodes, as spot ones often are: falling back on them is what a class is for.
+    expr: sum by (pool, reason) (increase(computeclass_refusals_total{reason=~"QuotaExceeded|ConfigurationError|TimedOut|NodeMismatch|XIDError|InvalidMode|RebootRequired"}[1h])) > 0
     labels: {severity: warning}
     annotations:
       summary: Orders from pool {{ $labels.pool }} fail with {{ $labels.reason }}.
