@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	"github.com/computeclass/computeclass/e2e/sandbox"
@@ -226,4 +227,22 @@ func TestAutoscalerStandsByWhileTheBuiltinDeciderIsChosen(t *testing.T) {
 	w.set("spot", sandbox.AnnotationBootDelay, "5s").apply(spotThenOnDemand, Pods("app", 6, GPUs(1))).expectRunning(6)
 	assert.Empty(t, w.asks())
 	assert.Equal(t, threeSpot, w.launched())
+}
+
+// It fails to taint a node whenever the controller has just released that one.
+func TestAutoscalerGoesOnAfterAFailedScaleDown(t *testing.T) {
+	const group = "admissionregistration.k8s.io/v1"
+	w := autoscalerWorld(t).apply(Pool("p", "nvidia-l4:1"), Class("scaleDown: {after: 3s}"), Pods("app", 1, GPUs(1)),
+		Object(group, "ValidatingAdmissionPolicy", "deny", `spec: {
+			validations: [{expression: "!has(object.spec.taints) || object.spec.taints.all(t, t.key != 'ToBeDeletedByClusterAutoscaler')"}],
+			matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}]}}`),
+		Object(group, "ValidatingAdmissionPolicyBinding", "deny", "spec: {policyName: deny, validationActions: [Deny]}"))
+	w.expectRunning(1)
+	node := list(t, &corev1.NodeList{}).Items[0].Name
+	w.remove("Deployment")
+	eventually(t, func(c *assert.CollectT) {
+		assert.NotEmpty(c, list(c, &corev1.EventList{}, client.MatchingFields{"reason": "ScaleDownFailed", "involvedObject.name": node}).Items)
+	})
+	w.remove("ValidatingAdmissionPolicyBinding")
+	expectZero(t)
 }

@@ -51,6 +51,7 @@ spec:
         - --ok-total-unready-count=10000
         - --ignore-mirror-pods-utilization
         - --scale-down-delay-after-add=0s
+        - --scale-down-delay-after-failure=0s
         - --expendable-pods-priority-cutoff=-2147483648
         - --max-bulk-soft-taint-count=0
         - --namespace={{ .Release.Namespace }}
