@@ -183,6 +183,27 @@ func TestAGangThatLosesAnOrderGoesElsewhereWhole(t *testing.T) {
 	assert.Empty(t, got.Gangs.Held)
 }
 
+func TestAPartIsGivenBackOnceItsGangRunsWithoutIt(t *testing.T) {
+	part := plan(t, load(t, Pool("q", oneL4, "zones: [a], hourlyPrice: '1'"), Class(), Gang("g", 2))).Orders[0]
+	for name, c := range map[string]struct {
+		waiting, lost string
+		want          []string
+	}{
+		"it runs elsewhere":          {want: []string{"q-3"}},
+		"and another gang waits":     {waiting: InGang(Pods("h", 1, GPUs(1)), "h", 2), want: []string{"q-3"}},
+		"a lost member may be back":  {lost: "a2-0"},
+		"another pod wants the node": {waiting: Pods("other", 1, GPUs(1))},
+	} {
+		snapshot := runningGang(t, c.waiting)
+		request(snapshot, part)
+		deliver(snapshot, "q-3")
+		if c.lost != "" {
+			snapshot.Remove(podOf(snapshot, c.lost))
+		}
+		assert.ElementsMatch(t, c.want, requestNames(plan(t, snapshot).Gangs.Abandoned), name)
+	}
+}
+
 func TestAPoolThatIsShortForOneGangServesSmallerOnes(t *testing.T) {
 	snapshot := load(t, Pool("p", oneL4), Class(), Gang("large", 3), Gang("small", 2), Pods("app", 1, GPUs(1)))
 	snapshot.Pools["p"].Status.Cooldown = &ccv1.Cooldown{Scope: ccv1.CooldownScope{Nodes: 3}, Until: metav1.NewTime(now.Add(time.Minute)), Reason: ccv1.ReasonStockout}

@@ -33,6 +33,7 @@ func merge(results []*provision.Result) *Plan {
 	}
 	var placed [][]Placement
 	var unplaced [][]Unplaced
+	var abandoned []*ccv1.NodeRequest
 	awaiting := sets.New[string]()
 	for _, r := range results {
 		placed = append(placed, r.Placed)
@@ -60,7 +61,8 @@ func merge(results []*provision.Result) *Plan {
 		maps.Copy(plan.Guard.Misses, r.Guard.Misses)
 		maps.Copy(plan.Guard.Refusals, r.Guard.Refusals)
 		maps.Copy(awaiting, r.Awaiting)
-		// One scope has them all.
+		abandoned = append(abandoned, r.Gangs.Abandoned...)
+		// One scope has all the gangs that wait.
 		if len(r.Gangs.Statuses)+len(r.Gangs.Releases) > 0 {
 			plan.Gangs = r.Gangs
 		}
@@ -68,6 +70,7 @@ func merge(results []*provision.Result) *Plan {
 			plan.Expires = r.Expires
 		}
 	}
+	plan.Gangs.Abandoned = slices.SortedFunc(slices.Values(abandoned), state.CompareRequests)
 	plan.Orders = mergeOrders(results)
 	plan.Guard.Fits = mergeFits(results, awaiting)
 	plan.Placed = mergeSorted(placed, func(a, b Placement) int { return podinfo.Compare(a.Pod, b.Pod) })

@@ -69,10 +69,11 @@ type Release struct {
 
 // finishGangs comes after the orders are complete, and before the guard's report.
 func (r *round) finishGangs() {
+	plan := &r.plan.Gangs
+	plan.Abandoned = r.abandoned()
 	if len(r.waitingGangs) == 0 {
 		return
 	}
-	plan := &r.plan.Gangs
 	for _, g := range r.waitingGangs {
 		for _, pod := range g.Waiting {
 			if g.Plain && (!g.Undefined || !r.isBefore(pod.Object.CreationTimestamp.Add(podGroupDelay))) {
@@ -95,7 +96,6 @@ func (r *round) finishGangs() {
 		plan.Statuses = append(plan.Statuses, status)
 	}
 	plan.Held = lo.MapKeys(r.gangs.holds, func(_ []ccv1.GangReference, n *sim.Node) string { return n.Request.Name })
-	plan.Abandoned = r.abandoned()
 	plan.Deferred = r.deferred()
 }
 
@@ -183,19 +183,33 @@ func (r *round) schedulerMayPreempt(g *gang) bool {
 	})
 }
 
-// abandoned returns the parts that their gangs have had their turns without, and that nothing else keeps.
+// abandoned returns the parts that their gangs have gone on without, and that nothing else keeps.
 func (r *round) abandoned() (requests []*ccv1.NodeRequest) {
+	parts := lo.Filter(r.known, func(n *sim.Node, _ int) bool { return isUnusedPart(n) && !n.Closed && n.Workloads == 0 })
+	if len(parts) == 0 {
+		return nil
+	}
+	gangOf := func(n *sim.Node) ccv1.GangReference { return n.Order.Gang.GangReference }
+	goneOn := map[ccv1.GangReference]bool{}
+	for _, n := range lo.UniqBy(parts, gangOf) {
+		goneOn[gangOf(n)] = r.hasGoneOn(gangOf(n))
+	}
 	unneeded := sets.New(slices.Concat(r.plan.Idle, r.plan.Unwanted)...)
-	for _, n := range r.known {
-		if !isUnusedPart(n) || n.Closed || n.Workloads > 0 {
-			continue
-		}
-		g := r.gangs.byName[n.Order.Gang.GangReference]
-		if g != nil && (g.whole || g.tried) && (unneeded.Has(n.Request) || r.isJoiningInVain(n)) {
+	for _, n := range parts {
+		if goneOn[gangOf(n)] && (unneeded.Has(n.Request) || r.isJoiningInVain(n)) {
 			requests = append(requests, n.Request)
 		}
 	}
 	return requests
+}
+
+// hasGoneOn reports whether a gang has had its turn, or has started. It may start elsewhere before its parts are released.
+func (r *round) hasGoneOn(reference ccv1.GangReference) bool {
+	if g := r.gangs.byName[reference]; g != nil {
+		return g.whole || g.tried
+	}
+	g := r.cluster.Standing(reference)
+	return len(g.Running) > 0 && len(g.Running)+g.Others >= g.Minimum
 }
 
 // isJoiningInVain covers an unused node between joining and being ready, which is neither idle nor an order that could be called off.
