@@ -222,15 +222,17 @@ func TestQuotas(t *testing.T) {
 }
 
 func TestNoZoneIsOpenedForTheFirstFewPods(t *testing.T) {
-	snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", "zones: [b]"), Class(), Pods("app", 2, Needs("cpu: 16"), Spread("app", zone, "")))
-	snapshot.Live = true
-	for age, orders := range map[time.Duration]int{time.Second: 0, 3 * time.Second: 2} {
-		for _, pod := range snapshot.Pods {
-			pod.CreationTimestamp.Time = now.Add(-age)
+	for name, b := range map[string]string{"equal zones": "zones: [b]", "a small zone": "zones: [b], maxNodes: 1"} {
+		snapshot := load(t, Pool("a", "", "zones: [a]"), Pool("b", "", b), Class(), Pods("app", 2, Needs("cpu: 16"), Spread("app", zone, "")))
+		snapshot.Live = true
+		for age, orders := range map[time.Duration]int{time.Second: 0, 3 * time.Second: 2} {
+			for _, pod := range snapshot.Pods {
+				pod.CreationTimestamp.Time = now.Add(-age)
+			}
+			got := plan(t, snapshot)
+			assert.Len(t, got.Orders, orders, name)
+			assert.Equal(t, orders > 0, got.Expires.IsZero(), name)
 		}
-		got := plan(t, snapshot)
-		assert.Len(t, got.Orders, orders)
-		assert.Equal(t, orders > 0, got.Expires.IsZero())
 	}
 }
 

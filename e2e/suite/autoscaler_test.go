@@ -231,12 +231,8 @@ func TestAutoscalerStandsByWhileTheBuiltinDeciderIsChosen(t *testing.T) {
 
 // It fails to taint a node whenever the controller has just released that one.
 func TestAutoscalerGoesOnAfterAFailedScaleDown(t *testing.T) {
-	const group = "admissionregistration.k8s.io/v1"
 	w := autoscalerWorld(t).apply(Pool("p", "nvidia-l4:1"), Class("scaleDown: {after: 3s}"), Pods("app", 1, GPUs(1)),
-		Object(group, "ValidatingAdmissionPolicy", "deny", `spec: {
-			validations: [{expression: "!has(object.spec.taints) || object.spec.taints.all(t, t.key != 'ToBeDeletedByClusterAutoscaler')"}],
-			matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}]}}`),
-		Object(group, "ValidatingAdmissionPolicyBinding", "deny", "spec: {policyName: deny, validationActions: [Deny]}"))
+		denyUnless("UPDATE", "nodes", "!has(object.spec.taints) || object.spec.taints.all(t, t.key != 'ToBeDeletedByClusterAutoscaler')"))
 	w.expectRunning(1)
 	node := list(t, &corev1.NodeList{}).Items[0].Name
 	w.remove("Deployment")

@@ -30,10 +30,15 @@ func classOver(name string, pools ...string) string {
 
 // denyBinding has the API server refuse to bind pods to the nodes of some pools, which no planner could foresee.
 func denyBinding(prefix string) string {
+	return denyUnless("CREATE", "pods/binding", "!object.target.name.startsWith('"+prefix+"')")
+}
+
+// denyUnless is a policy on a core resource, with its binding.
+func denyUnless(operation, resource, expression string) string {
 	const group = "admissionregistration.k8s.io/v1"
 	return Join(
-		Object(group, "ValidatingAdmissionPolicy", "deny", `spec: {validations: [{message: not there, expression: "!object.target.name.startsWith('`+prefix+`')"}],
-			matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]}}`),
+		Object(group, "ValidatingAdmissionPolicy", "deny", `spec: {validations: [{message: not there, expression: "`+expression+`"}],
+			matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [`+operation+`], resources: [`+resource+`]}]}}`),
 		Object(group, "ValidatingAdmissionPolicyBinding", "deny", "spec: {policyName: deny, validationActions: [Deny]}"))
 }
 
