@@ -92,7 +92,7 @@ soak: sandbox-programs ## Run the tests of random worlds and faults at length, w
 	cd e2e && go test -count=1 -timeout=0 -v $(TESTFLAGS) ./soak -seed=$(SEED) -worlds=50 -faults=1000
 
 .PHONY: bench
-bench: sandbox-programs ## Run the benchmarks, which takes about 25 minutes
+bench: sandbox-programs ## Run the benchmarks, which takes up to an hour
 	go test -run='^$$' -bench=. -benchmem -p=1 $(TESTFLAGS) ./simulator ./autoscaler ./nodeagent ./diagnose ./internal/manifest
 	cd e2e && go test -run='^$$' -bench=. -benchtime=1x -timeout=0 $(TESTFLAGS) ./bench
 
