@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/computeclass/computeclass/admission"
+	"github.com/computeclass/computeclass/api/foreign"
 	ccv1 "github.com/computeclass/computeclass/api/v1"
 	. "github.com/computeclass/computeclass/internal/fixture"
 	"github.com/computeclass/computeclass/internal/fixture/clustertest"
@@ -349,6 +350,33 @@ func TestABookingHoldsItsNodes(t *testing.T) {
 	got = plan(t, snapshot)
 	assert.Empty(t, got.Gangs.Held)
 	assert.Len(t, got.Placed, 1)
+}
+
+func TestABookingsNodeIsGivenBackOnceItsPodsRunOnOthers(t *testing.T) {
+	part := plan(t, load(t, Pool("q", oneL4), Class(), Booking("b", 2))).Orders[0]
+	for name, c := range map[string]struct {
+		consumers []string
+		want      []string
+	}{
+		"its pods run elsewhere": {consumers: []string{"a1-0", "a2-0"}, want: []string{"q-3"}},
+		"its pods never came":    {},
+	} {
+		snapshot := occupied(t, Join(Pool("p", oneL4), Pool("q", oneL4), Class("priorities: [{name: any, pools: [p, q]}]"), Booking("b", 2)), 1, 1)
+		for _, booking := range snapshot.Bookings {
+			meta.SetStatusCondition(&booking.Status.Conditions, metav1.Condition{Type: foreign.ConditionBookingExpired, Status: metav1.ConditionTrue})
+		}
+		for _, pod := range c.consumers {
+			podOf(snapshot, pod).Annotations = map[string]string{
+				foreign.AnnotationConsumes:          "b",
+				foreign.AnnotationProvisioningClass: ccv1.ProvisioningClass,
+			}
+		}
+		request(snapshot, part)
+		deliver(snapshot, "q-3")
+		got := plan(t, snapshot)
+		assert.ElementsMatch(t, c.want, requestNames(got.Gangs.Abandoned), name)
+		assert.Contains(t, requestNames(got.Idle), "q-3", name)
+	}
 }
 
 func TestComputeDomainChannelsAreCountedOn(t *testing.T) {
